@@ -41,10 +41,10 @@ def sorted_eigh(S: ArrayLike) -> tuple[Floats, Floats]:
     if S.shape[0] != S.shape[1]:
         raise ValueError(f"The matrix must be square; got shape {S.shape}.")
     values, vectors = np.linalg.eigh((S + S.T) / 2)
-    return values[::-1].copy(), _with_fixed_signs(vectors[:, ::-1])
+    return values[::-1].copy(), with_fixed_signs(vectors[:, ::-1])
 
 
-def _with_fixed_signs(vectors: Floats) -> Floats:
+def with_fixed_signs(vectors: Floats) -> Floats:
     size = np.abs(vectors)
     largest = np.argmax(size >= (1 - 1e-9) * size.max(axis=0), axis=0)
     return vectors * np.sign(vectors[largest, np.arange(len(largest))])
@@ -74,10 +74,24 @@ def factor_psd(M: ArrayLike, n_components: int | None = None) -> Floats:
     return (vectors * np.sqrt(np.maximum(values, 0))).T[:n_components].copy()
 
 
-def _principal_rows(L: Floats, k: int) -> Floats:
+def shortened(L: Floats, X: Floats, k: int) -> Floats:
+    """Return the map L cut to the k directions along which it spreads the rows X most.
+
+    This is PCA in the mapped space. M's own leading eigenvectors would not do: they change with the
+    units of the features, and favour those whose numbers happen to be small.
+    """
+    mapped = (X - X.mean(axis=0)) @ L.T
+    return _rotated(L, sorted_eigh(mapped.T @ mapped)[1], k)
+
+
+def principal_rows(L: Floats, k: int) -> Floats:
     """Return `factor_psd` of LᵀL without forming it, which would lose badly scaled features."""
-    axes = np.linalg.svd(L, full_matrices=False)[0][:, :k]
-    rows = _with_fixed_signs(L.T @ axes).T
+    return _rotated(L, np.linalg.svd(L, full_matrices=False)[0], k)
+
+
+def _rotated(L: Floats, axes: Floats, k: int) -> Floats:
+    """Return the k rows that map onto the first k axes, or rows of zeros where the axes run out."""
+    rows = with_fixed_signs(L.T @ axes[:, :k]).T
     return np.vstack([rows, np.zeros((k - len(rows), L.shape[1]))])
 
 

@@ -21,7 +21,7 @@ from dmlteach._support.validation import (
     check_number,
 )
 from dmlteach.baselines._pairs import squared_distances
-from dmlteach.metric import MetricLearner, _principal_rows
+from dmlteach.metric import MetricLearner, principal_rows
 
 
 class Iterate(NamedTuple):
@@ -53,7 +53,7 @@ class CertifiedLearner(MetricLearner):
 
     def _finish(self, X: Floats, L: Floats) -> Self:
         """Keep the map, and warn of a missed certificate with only the remedies that fit."""
-        self.components_ = _principal_rows(L, self.n_components or X.shape[1])
+        self.components_ = principal_rows(L, self.n_components or X.shape[1])
         if not self.converged_:
             advice = f"Raise max_iter or tol{or_scale(X)}."
             if self.dual_gap_ == np.inf:

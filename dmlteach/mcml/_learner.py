@@ -27,7 +27,7 @@ from dmlteach.mcml._refusals import check_parameters, check_size
 from dmlteach.mcml.convex import solve_convex
 from dmlteach.mcml.descent import DESCENTS, lbfgs
 from dmlteach.mcml.stochastic import adam
-from dmlteach.metric import MetricLearner, _principal_rows, factor_psd
+from dmlteach.metric import MetricLearner, factor_psd, principal_rows
 
 Solver = str | Callable[[Floats, Any], ArrayLike]
 
@@ -120,7 +120,7 @@ class CollapsingLearner(MetricLearner):
                     self.callback(problem.T @ L.T @ L @ problem.T.T, X)
                 loop.stop(False, objective=J)
         k = self.n_components or (X.shape[1] if lam else min(X.shape))
-        self.components_ = _principal_rows(L @ problem.T.T, k)
+        self.components_ = principal_rows(L @ problem.T.T, k)
         self.objective_ = float(np.mean([problem.next_loss(L)[0] for _ in range(_JUDGING_BATCHES)]))
         self.logdet_penalty_, self.euclidean_scale_ = lam, problem.s
         self.history_, self.n_iter_, self.converged_ = loop.history, loop.n_iter, False
@@ -153,7 +153,7 @@ class CollapsingLearner(MetricLearner):
                 run = Monitor(problem, loop, _ROUGH_TOL, self.refresh_every, rough=True)
                 point = run.descend(lbfgs, problem.change_penalty(lam, point))
             L = problem.input_factor(point)  # outside the rows' span, no vote changes
-            yield _principal_rows(L, self.n_components) if self.n_components else L
+            yield principal_rows(L, self.n_components) if self.n_components else L
 
     def _solve(self, run: Monitor) -> None:
         problem = run.problem

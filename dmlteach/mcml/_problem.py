@@ -10,7 +10,7 @@ from dmlteach.mcml._pairs import anchor_pairs
 from dmlteach.mcml._whitening import residual, whitening
 from dmlteach.mcml.objective import evaluate
 from dmlteach.mcml.penalty import Penalty, euclidean_scale
-from dmlteach.metric import _principal_rows, factor_psd, sorted_eigh
+from dmlteach.metric import factor_psd, principal_rows, sorted_eigh
 
 _LEAST_VARIANCE = 1e-2  # added to the classes', so that a flat direction is not stretched for ever
 
@@ -128,9 +128,9 @@ class Problem:
         """Return the k leading directions of the metric, in the input's coordinates."""
         L, (d, rank) = self.input_factor(point), self._axes.shape
         if not self.s or rank == d:
-            return _principal_rows(L, k)
+            return principal_rows(L, k)
         rest = np.linalg.qr(self._axes, mode="complete").Q[:, rank:].T
-        rows = np.vstack([_principal_rows(L, rank), np.sqrt(self._s_outside) * rest])
+        rows = np.vstack([principal_rows(L, rank), np.sqrt(self._s_outside) * rest])
         return rows[np.argsort(-np.linalg.norm(rows, axis=1), kind="stable")[:k]]
 
     def input_anchors(self, point: Point) -> Floats:

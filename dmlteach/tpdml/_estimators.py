@@ -16,7 +16,7 @@ from dmlteach._support.progress import progress_bar
 from dmlteach._support.threads import own_threads
 from dmlteach._support.validation import Floats, Indices, check_count, check_number
 from dmlteach.constraints import Triplets, given_triplets, neighbor_triplets
-from dmlteach.metric import MetricLearner, _with_fixed_signs
+from dmlteach.metric import MetricLearner, with_fixed_signs
 from dmlteach.neighbors import Neighborhoods, knn_predict, nearest, neighborhoods
 from dmlteach.tpdml._solve import MAX_ITER, Solution, Solver, check_settings, run_solver, shortfall
 from dmlteach.tpdml._with_cvxpy import check_size
@@ -295,7 +295,7 @@ def _fit_rotation(X: Floats, triplets: Triplets, n_components: int | None) -> tu
         basis = np.linalg.qr((X - X[0]).T)[0]
         A, eigenvalues = rotation(sigma((X - X[0]) @ basis, triplets))
         if len(eigenvalues) >= (n_components or 1):
-            return _with_fixed_signs(basis @ A[:, :n_components]), eigenvalues[:n_components]
+            return with_fixed_signs(basis @ A[:, :n_components]), eigenvalues[:n_components]
     Sigma = sigma(X, triplets)
     A, eigenvalues = rotation(Sigma, n_components)
     return (A, eigenvalues) if len(eigenvalues) else rotation(Sigma, len(Sigma))
