@@ -108,7 +108,7 @@ BAD_VALUES = {
     "n_components": [0, 5, 1.5],
     "n_neighbors": [0, 2.5],
     "trace_penalty": [-1],
-    "logdet_penalty": [-1, "best", None, np.inf],
+    "logdet_penalty": [-1, "best", np.inf],
     "refresh_every": [0],
     "max_iter": [0],
     "tol": [-1],

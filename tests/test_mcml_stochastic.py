@@ -151,7 +151,6 @@ def test_degenerate_rows_give_a_finite_metric(X, penalty):
     [
         (stochastic(batch_size=4), "batch_size must be a whole number of at least 8"),
         (stochastic(n_passes=0), "n_passes must be"),
-        (stochastic(logdet_penalty="auto"), "Try a few numbers"),
         (MCMLA(solver="stochastic"), "solver must be one of"),
     ],
 )

@@ -1,21 +1,74 @@
-"""The problem of ``solver="stochastic"``: what `Problem` prepares, in time linear in the rows."""
+"""The fit of ``solver="stochastic"``, in time linear in the rows."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dmlteach._support.loop import Loop
 from dmlteach._support.threads import map_blocks
 from dmlteach._support.validation import Floats, Indices
 from dmlteach.mcml._pairs import all_pairs
-from dmlteach.mcml._problem import _LEAST_VARIANCE
 from dmlteach.mcml.penalty import Penalty, euclidean_scale
-from dmlteach.mcml.stochastic import batch_loss, batches
-from dmlteach.metric import sorted_eigh
+from dmlteach.mcml.stochastic import adam, batch_loss, batches
+from dmlteach.metric import principal_rows, sorted_eigh
 
 _SAMPLE = 512  # rows from which the Euclidean scale is found
 _BLOCK = 2**13
+_LEAST_VARIANCE = 1e-2  # added to the classes', so that a flat direction is not stretched for ever
+_LEAST_BATCHES, _JUDGING_BATCHES = 300, 4
+_SPARE_RANK = 20  # the best A seldom has many more directions than there are classes
+
+
+class BatchedFit(NamedTuple):
+    components: Floats
+    objective: float
+    logdet_penalty: float
+    euclidean_scale: float | None
+    history: dict[str, Floats]
+    n_iter: int
+    warning: str | None  # if max_iter has cut the fit short
+
+
+def fit_in_batches(
+    X: Floats,
+    codes: Indices,
+    *,
+    batch_size: int,
+    n_passes: float | None,
+    n_components: int | None,
+    trace_penalty: float,
+    logdet_penalty: float | str | None,
+    max_iter: int,
+    callback: Callable[[Floats, Floats], object] | None,
+    rng: np.random.Generator,
+    verbose: bool,
+) -> BatchedFit:
+    """Learn the map from rows and their class numbers. The parameters are those of `MCML`."""
+    lam = 0.0 if logdet_penalty in (None, "auto") else float(logdet_penalty or 0)
+    a_pass = max(1, len(X) // batch_size)
+    wanted = math.ceil(n_passes * a_pass) if n_passes else max(a_pass, _LEAST_BATCHES)
+    n_steps = min(wanted, max_iter)
+    problem = BatchedProblem(X, codes, batch_size, trace_penalty, lam, rng)
+    start = problem.start[: None if lam else n_components or codes.max() + 1 + _SPARE_RANK]
+    with Loop("MCML", n_steps, verbose, n_steps) as loop:
+        for J, L in adam(start, problem.next_loss, n_steps):
+            if callback:
+                callback(problem.T @ L.T @ L @ problem.T.T, X)
+            loop.stop(False, objective=J)
+    k = n_components or (X.shape[1] if lam else min(X.shape))
+    components = principal_rows(L @ problem.T.T, k)
+    objective = float(np.mean([problem.next_loss(L)[0] for _ in range(_JUDGING_BATCHES)]))
+    warning = None
+    if n_steps < wanted:
+        warning = (
+            f"MCML was to take {wanted:,} batches, but max_iter allows only {n_steps:,}. "
+            "Raise max_iter, or lower n_passes."
+        )
+    return BatchedFit(components, objective, lam, problem.s, loop.history, loop.n_iter, warning)
 
 
 class BatchedProblem:

@@ -137,6 +137,8 @@ class MCMLA(CollapsingLearner):
     (15, 4)
     """
 
+    logdet_penalty: float | str | None = 0.0  # for a model that was pickled without it
+
     def __init__(
         self,
         alpha: float = 0.25,

@@ -1,6 +1,5 @@
 """The fit that MCML, MCMLA and MCMLC share."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
@@ -18,7 +17,7 @@ from dmlteach._support.validation import (
 )
 from dmlteach.mcml._advice import advice, caveat
 from dmlteach.mcml._anchors import anchors
-from dmlteach.mcml._batched import BatchedProblem
+from dmlteach.mcml._batched import fit_in_batches
 from dmlteach.mcml._choose_penalty import choose_penalty
 from dmlteach.mcml._monitor import Callback, Monitor
 from dmlteach.mcml._own_solver import as_metric, point_of
@@ -26,7 +25,6 @@ from dmlteach.mcml._problem import Point, Problem
 from dmlteach.mcml._refusals import check_parameters, check_size
 from dmlteach.mcml.convex import solve_convex
 from dmlteach.mcml.descent import DESCENTS, lbfgs
-from dmlteach.mcml.stochastic import adam
 from dmlteach.metric import MetricLearner, factor_psd, principal_rows
 
 Solver = str | Callable[[Floats, Any], ArrayLike]
@@ -34,8 +32,6 @@ Solver = str | Callable[[Floats, Any], ArrayLike]
 _GAP_TOL, _PROGRESS_TOL, _ROUGH_TOL = 1e-6, 5e-5, 1e-4
 _MAX_ITER = 10_000
 _ROUNDING = 1e-12  # more than rounding can add to a lower bound
-_LEAST_BATCHES, _JUDGING_BATCHES = 300, 4
-_SPARE_RANK = 20  # the best A seldom has many more directions than there are classes
 
 
 class CollapsingLearner(MetricLearner):
@@ -46,7 +42,7 @@ class CollapsingLearner(MetricLearner):
     move_prototypes: bool = False
     refresh_every: int | None = None
     # For a model that was pickled without them:
-    logdet_penalty: float | str = 0.0
+    logdet_penalty: float | str | None = None
     batch_size: int = 256
     n_passes: float | None = None
 
@@ -58,7 +54,7 @@ class CollapsingLearner(MetricLearner):
         batch_size: int = 256,
         n_passes: float | None = None,
         trace_penalty: float = 0.0,
-        logdet_penalty: float | str = 0.0,
+        logdet_penalty: float | str | None = None,
         tol: float | None = 1e-6,
         max_iter: int | None = 10_000,
         callback: Callback | None = None,
@@ -91,7 +87,7 @@ class CollapsingLearner(MetricLearner):
         if isinstance(self.logdet_penalty, str):
             self.logdet_penalty_ = choose_penalty(self._path, X, codes, self.verbose)
         else:
-            self.logdet_penalty_ = float(self.logdet_penalty)
+            self.logdet_penalty_ = float(self.logdet_penalty or 0)
         problem = self._problem(X, codes, self.logdet_penalty_)
         k = self.n_components or (X.shape[1] if self.logdet_penalty_ else min(X.shape))
         with Loop(type(self).__name__, self.max_iter or _MAX_ITER, self.verbose) as loop:
@@ -108,25 +104,24 @@ class CollapsingLearner(MetricLearner):
         return self
 
     def _fit_in_batches(self, X: Floats, codes: Indices) -> Self:
-        lam, rng = float(self.logdet_penalty), as_generator(self.random_state)
-        a_pass = max(1, len(X) // self.batch_size)
-        wanted = math.ceil(self.n_passes * a_pass) if self.n_passes else max(a_pass, _LEAST_BATCHES)
-        n_steps = min(wanted, self.max_iter or _MAX_ITER)
-        problem = BatchedProblem(X, codes, self.batch_size, self.trace_penalty, lam, rng)
-        start = problem.start[: None if lam else self.n_components or codes.max() + 1 + _SPARE_RANK]
-        with Loop("MCML", n_steps, self.verbose, n_steps) as loop:
-            for J, L in adam(start, problem.next_loss, n_steps):
-                if self.callback:
-                    self.callback(problem.T @ L.T @ L @ problem.T.T, X)
-                loop.stop(False, objective=J)
-        k = self.n_components or (X.shape[1] if lam else min(X.shape))
-        self.components_ = principal_rows(L @ problem.T.T, k)
-        self.objective_ = float(np.mean([problem.next_loss(L)[0] for _ in range(_JUDGING_BATCHES)]))
-        self.logdet_penalty_, self.euclidean_scale_ = lam, problem.s
-        self.history_, self.n_iter_, self.converged_ = loop.history, loop.n_iter, False
-        if n_steps < wanted:
-            cut = f"MCML was to take {wanted:,} batches, but max_iter allows only {n_steps:,}."
-            warnings.warn(f"{cut} Raise max_iter, or lower n_passes.", ConvergenceWarning, 4)
+        fit = fit_in_batches(
+            X,
+            codes,
+            batch_size=self.batch_size,
+            n_passes=self.n_passes,
+            n_components=self.n_components,
+            trace_penalty=self.trace_penalty,
+            logdet_penalty=self.logdet_penalty,
+            max_iter=self.max_iter or _MAX_ITER,
+            callback=self.callback,
+            rng=as_generator(self.random_state),
+            verbose=self.verbose,
+        )
+        self.components_, self.objective_ = fit.components, fit.objective
+        self.logdet_penalty_, self.euclidean_scale_ = fit.logdet_penalty, fit.euclidean_scale
+        self.history_, self.n_iter_, self.converged_ = fit.history, fit.n_iter, False
+        if fit.warning:
+            warnings.warn(fit.warning, ConvergenceWarning, stacklevel=4)
         return self
 
     def _keep(self, problem: Problem, point: Point, labels: Any) -> None:

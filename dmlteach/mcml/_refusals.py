@@ -19,9 +19,10 @@ def check_parameters(learner: "CollapsingLearner") -> None:
     check_number("alpha", learner.alpha, at_most=1)
     check_number("beta", learner.beta, at_most=1)
     check_number("trace_penalty", learner.trace_penalty, or_equal=True)
-    if not (isinstance(learner.logdet_penalty, str) and learner.logdet_penalty == "auto"):
+    lam = learner.logdet_penalty
+    if not (lam is None or (isinstance(lam, str) and lam == "auto")):
         limits: dict[str, Any] = {"or_equal": True, "at_most": 1e6, "also": "'auto'"}
-        check_number("logdet_penalty", learner.logdet_penalty, **limits)
+        check_number("logdet_penalty", lam, **limits)
     check_count("refresh_every", learner.refresh_every, or_none=True)
     # A function is told of no anchors, so it can only solve MCML.
     is_mcml = "alpha" not in learner.get_params(deep=False)
@@ -38,12 +39,6 @@ def check_parameters(learner: "CollapsingLearner") -> None:
     check_count("batch_size", learner.batch_size, at_least=2 * GROUP)
     if learner.n_passes is not None:
         check_number("n_passes", learner.n_passes, also="None")
-    if learner.solver == "stochastic" and learner.logdet_penalty == "auto":
-        raise ValueError(
-            "logdet_penalty='auto' compares all pairs of rows, which solver='stochastic' is "
-            "there to avoid. Try a few numbers, such as 0, 0.1 and 1, and judge each on "
-            "held-out rows by dmlteach.neighbors.retrieval_scores; or use solver='lbfgs'."
-        )
     if not isinstance(learner.move_prototypes, bool | np.bool_):
         raise ValueError(f"move_prototypes must be True or False; got {learner.move_prototypes!r}.")
     if not (learner.callback is None or callable(learner.callback)):
