@@ -19,7 +19,7 @@ if _TYPE_CHECKING:
     from dmlteach.mcml import MCML, MCMLA, MCMLC
     from dmlteach.tpdml import TPDML, TPDMLCV
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "MCML",

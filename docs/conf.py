@@ -17,6 +17,7 @@ release = dmlteach.__version__
 root_doc = "docs/index"
 include_patterns = [
     "README.md",
+    "CHANGELOG.md",
     "CONTRIBUTING.md",
     "data/README.md",
     "docs/*",

@@ -61,6 +61,7 @@ def test_the_installed_package_works_from_any_folder(source, scripts, tmp_path):
     copy_lessons(tmp_path / "from the checkout")
     assert files_in(tmp_path / "mine") == files_in(tmp_path / "from the checkout")
     assert (tmp_path / "mine" / "docs" / "notation.md").is_file()
+    assert (tmp_path / "mine" / "CHANGELOG.md").is_file()
     assert broken_links(tmp_path / "mine") == []
     run(scripts / "dmlteach", "course", "course", cwd=tmp_path)
     assert len(list((tmp_path / "course" / "source").rglob("*.ipynb"))) == len(

@@ -74,7 +74,9 @@ def test_a_lesson_stops_for_its_reader(lesson):
     assert len(stops) >= 2 and all("<details>" in stop for stop in stops)
 
 
-def test_the_citation_has_the_packages_version():
+def test_the_citation_and_the_changelog_have_the_packages_version():
+    releases = re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)
+    assert releases[0] == dmlteach.__version__
     assert f"\nversion: {dmlteach.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
-def _folder(name: str) -> Path:
+def _shipped(name: str) -> Path:
     in_wheel = _PACKAGE / f"_{name}"
-    return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / name
+    return in_wheel if in_wheel.exists() else _PACKAGE.parent / name
 
 
-DATA = _folder("data")
-NOTEBOOKS = _folder("notebooks")
-SHIPPED = {"data": DATA, "notebooks": NOTEBOOKS, "docs": _folder("docs"), "dmlteach": _PACKAGE}
-"""The folders of a checkout that a wheel has too."""
+SHIPPED = {name: _shipped(name) for name in ("data", "notebooks", "docs", "CHANGELOG.md")}
+"""What a wheel has too, of the top of a checkout."""
+SHIPPED["dmlteach"] = _PACKAGE
+DATA = SHIPPED["data"]
+NOTEBOOKS = SHIPPED["notebooks"]

@@ -27,7 +27,7 @@ def test_it_is_marked_whole_and_can_take_the_new_lab(course):
     assert "bo: cells copied: rank" in said and "ada:" not in said and "cy:" not in said
     assert "(Score: 19.0 / 20.0)" in feedback(course, "ada", "lab3")
 
-    # The steps of "A course from release 0.1.0" in docs/lecturers.md.
+    # The steps of CHANGELOG.md for a course folder from 0.1.0.
     notebook_in(course, "source", "lab3").rename(course / "old.ipynb")
     command(course, "dmlteach", "course", ".")
     assert notebook_in(course, "source", "lab3").read_bytes() == SOURCES[3].read_bytes()
