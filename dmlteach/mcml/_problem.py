@@ -46,7 +46,7 @@ class Problem:
     ) -> None:
         self.pairs, self.moving = anchor_pairs(anchors, X, codes, beta), moving
         self._codes, self.anchors, self._beta, self._tau = codes, anchors, beta, trace_penalty
-        centre = X.mean(axis=0)
+        given, centre = X, X.mean(axis=0)
         X, Y = X - centre, anchors.Y - centre
         self.s: float | None = None
         self.can_collapse = False
@@ -60,7 +60,7 @@ class Problem:
             self._axes, self._variances = span @ axes, np.maximum(variances, 0)
             self._from_axes = self._axes.T
         else:
-            white = whitening(X)
+            white = whitening(given)
             within = _within_classes(X @ white, codes)
             # Along a direction in which no class has any spread, J falls for ever.
             self.can_collapse = bool(white.any() and np.linalg.eigvalsh(within)[0] < 1e-12)

@@ -5,28 +5,59 @@ from numpy.typing import ArrayLike
 
 from dmlteach._support.validation import Floats, as_rows, as_symmetric
 
-_FLAT = 1e-6  # standardised data with less spread than this along a direction has none
+_EPSILON = float(np.finfo(np.float64).eps)
+_TALL = 2000  # rows from which the SVD takes longer than `_compressed`
 
 
 def whitening(X: Floats) -> Floats:
-    """Return T (d × rank) whose columns span the covariance's range, with X·T of covariance I."""
-    spread, rounding = X.std(axis=0), 4 * np.finfo(np.float64).eps * np.abs(X).max(axis=0)
-    varies = (np.ptp(X, axis=0) > 4 * rounding) & (spread > 0)
+    """Return T (d × rank) whose columns span the covariance's range, with X·T of covariance I.
+
+    A direction is left out only if its spread is no more than rounding. Pass X as it was given:
+    how coarsely its values were rounded shows in their size, which centring hides.
+    """
+    high, low = X.max(axis=0), X.min(axis=0)
+    rounding = 4 * _EPSILON * np.maximum(high, -low)
+    standard = X - X.mean(axis=0)
+    standard -= standard.mean(axis=0)  # far from zero, the first mean is itself rounded
+    spread = np.sqrt(np.mean(standard**2, axis=0))
+    varies = (high - low > 4 * rounding) & (spread > 0)
     if not varies.any():
         return np.zeros((X.shape[1], 1))
+    if not varies.all():
+        standard, spread, rounding = standard[:, varies], spread[varies], rounding[varies]
     # Standardise first, or a column in small units would pass for a constant one.
-    spread, rounding = spread[varies, None], rounding[varies, None]
-    standard = (X - X.mean(axis=0))[:, varies] / spread.T
-    _, sizes, Vt = np.linalg.svd(standard / np.sqrt(len(X)), full_matrices=False)
-    kept = sizes > np.clip(np.linalg.norm(Vt.T * rounding / spread, axis=0), _FLAT, 0.5)
+    standard /= spread
+    standard /= np.sqrt(len(X))
+    if len(X) > max(_TALL, X.shape[1]):
+        standard = _compressed(standard)
+    spread, rounding = spread[:, None], rounding[:, None]
+    _, sizes, Vt = np.linalg.svd(standard, full_matrices=False)
+    noise = np.linalg.norm(Vt.T * rounding / spread, axis=0)
+    kept = sizes > np.clip(noise, 1e-13 * sizes[0], 0.5)
     V = Vt[kept].T
     T = V / spread / sizes[kept]
     if V.shape[1] < len(V):
+        # Of the many T that map these rows alike, take the shortest, unless rounding spoils it.
         basis = np.linalg.qr(V * spread).Q
-        T = basis @ (basis.T @ T)
+        shortest = basis @ (basis.T @ T)
+        if np.abs(standard @ (spread * (shortest - T))).max() < 1e-9:
+            T = shortest
     full = np.zeros((X.shape[1], T.shape[1]))
     full[varies] = T
     return full
+
+
+def _compressed(X: Floats) -> Floats:
+    """Return a square matrix with the singular values and right singular vectors of a tall X."""
+    values, V = np.linalg.eigh(X.T @ X)
+    # XᵀX keeps only half the digits, so the faint directions are measured again from the rows.
+    n_faint = int(np.sum(values < 1e-6 * values[-1]))
+    faint, gram = X @ V[:, :n_faint], np.diag(values)
+    gram[:n_faint] = faint.T @ X @ V
+    gram[:n_faint, :n_faint] = faint.T @ faint
+    lengths = np.sqrt(gram.diagonal()) + 1e-150
+    values, axes = np.linalg.eigh(gram / lengths / lengths[:, None], "U")
+    return (axes * np.sqrt(np.maximum(values, 0))).T * lengths @ V.T
 
 
 def residual(A: Floats, G: Floats, T: Floats) -> float:
