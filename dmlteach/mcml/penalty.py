@@ -8,6 +8,7 @@ The second is ITML's divergence. It is convex, 0 at the Euclidean metric sI, and
 singular. The third holds each prototype near the k-means centre c_i where it starts.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -26,11 +27,15 @@ _SCALE_LIMITS = 1e-2, 1e3
 def euclidean_scale(Y: Floats, X: Floats, pairs: Pairs) -> float:
     """Return the s that minimises J(sI). J is convex, so s is where its slope, tr G, is 0."""
 
-    @cache
     def slope(log_s: float) -> float:
         return float(np.trace(evaluate(np.exp(log_s) * np.eye(X.shape[1]), Y, X, pairs)[1]))
 
-    variance = X.var(axis=0).sum() or 1.0
+    return scale_of_no_slope(slope, X)
+
+
+def scale_of_no_slope(slope: Callable[[float], float], X: Floats) -> float:
+    """Return the s, within the limits, at which the rising function ``slope(log s)`` is 0."""
+    slope, variance = cache(slope), X.var(axis=0).sum() or 1.0
     low, high = np.log(_SCALE_LIMITS) - np.log(variance)
     if slope(low) >= 0:
         return float(np.exp(low))
