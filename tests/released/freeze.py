@@ -2,16 +2,17 @@
 
 Run it once for each release, on a checkout of that release, and never edit what it writes:
 
-    git worktree add ../release a6a1350
-    PYTHONPATH=../release python tests/released/freeze.py
+    git worktree add ../release 3cffacd
+    PYTHONPATH=../release python tests/released/freeze.py 0.2.0
 
-It makes a folder named after the version, beside this file:
+It makes a folder of that name, beside this file:
 
     pickles/      one of each kind of object that a user may have pickled
     outputs.json  what each of them gave when it was used, and the libraries that pickled them
     tasks/        the saved tasks of `TABLE2` and `FIGURE3`
     results/      what those two runs saved as CSV and JSON
-    surface.json  the public names, their signatures, and the command's arguments
+    surface.json  the names that the docs show, their signatures, and the command's arguments.
+                  Only the last release's is kept
 """
 
 import argparse
@@ -19,6 +20,9 @@ import inspect
 import json
 import pickle
 import pkgutil
+import re
+import sys
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -30,7 +34,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, minmax_scale
 
 import dmlteach
-from dmlteach import baselines, checks, cli, datasets, experiments, mcml, neighbors, tpdml
+from dmlteach import baselines, cli, datasets, experiments, mcml, neighbors, tpdml
 
 X, y = datasets.load("wine")
 X, y = minmax_scale(X)[::3, :4], y[::3]
@@ -38,7 +42,7 @@ TABLE = pd.DataFrame(X, columns=list("abcd"))
 A = np.diag([4.0, 3.0, 2.0, 1.0])
 Z = np.cos(np.arange(60.0) ** 2).reshape(20, 3) + 0.4
 
-# With --quick, LMNN's tasks have a cut, which the release put in their keys as a sentence.
+# With --quick, LMNN's tasks have a cut, which 0.1.0 put in their keys as a sentence.
 TABLE2 = {"datasets": ["wine"], "methods": ["Euclidean", "LMNN", "TPDML"], "quick": True}
 FIGURE3 = {"datasets": ["iris"], "quick": True}
 
@@ -57,13 +61,37 @@ def estimators():
     }
 
 
+def variants():
+    """Return models with other options than `estimators`, each with the arguments of its fit."""
+    rows = np.arange(len(X))
+    labelled = {"y": y}
+    triplets = {"triplets": np.c_[rows, rows - 1, rows - 25] % len(X)}
+    pairs = {"similar": triplets["triplets"][:, :2], "dissimilar": triplets["triplets"][:, ::2]}
+    stochastic = {"solver": "stochastic", "batch_size": 16, "n_passes": 3}
+    return {
+        "MCML-stochastic": (dmlteach.MCML(**stochastic), labelled),
+        "MCML-stochastic-cut": (dmlteach.MCML(**stochastic, n_components=2), labelled),
+        "MCML-stochastic-penalty": (dmlteach.MCML(**stochastic, logdet_penalty=0.3), labelled),
+        "MCML-auto": (dmlteach.MCML(logdet_penalty="auto"), labelled),
+        "MCML-penalties": (dmlteach.MCML(logdet_penalty=0.1, trace_penalty=0.01), labelled),
+        "MCMLA-auto-cut": (dmlteach.MCMLA(0.5, logdet_penalty="auto", n_components=2), labelled),
+        "MCMLC-tethered": (dmlteach.MCMLC(0.2, 0.5, logdet_penalty=0.1), labelled),
+        "TPDML-triplets": (dmlteach.TPDML(), triplets),
+        "ITML-pairs": (baselines.ITML(), pairs),
+        "DMLEig-pairs": (baselines.DMLEig(), pairs),
+        "LMNN-cut": (baselines.LMNN(n_components=2), labelled),
+        "ITML-cut": (baselines.ITML(n_components=2), labelled),
+        "DMLEig-cut": (baselines.DMLEig(n_components=2), labelled),
+        "SCML-cut": (baselines.SCML(n_basis=20, n_components=2), labelled),
+    }
+
+
 def objects(folder):
     anchors = mcml.anchors(X, y, 0.1)
-    wrong = checks.check_tpdml_solver(lambda Z, C: tpdml.solve(Z, C / len(Z)).w)
-    six_points = checks.mcml_problems()[0]
     steps = MinMaxScaler(), dmlteach.TPDML(), KNeighborsClassifier()
     return {
         **{name: model.fit(X, y) for name, model in estimators().items()},
+        **{name: model.fit(X, **given) for name, (model, given) in variants().items()},
         "unfitted": dmlteach.MCMLA(0.5),
         "pipeline": make_pipeline(*steps).set_output(transform="pandas").fit(TABLE, y),
         "distance": dmlteach.TPDML().fit(X, y).get_metric(),
@@ -72,15 +100,6 @@ def objects(folder):
         "Anchors": anchors,
         "Pairs-all": (anchors.Y, mcml.anchor_pairs(anchors, X, y)),
         "Pairs-near": (anchors.Y, mcml.anchor_pairs(anchors, X, y, 0.1)),
-        "TPDMLProblem": checks.TPDMLProblem("mine", Z, 2.0, note="A note."),
-        "MCMLProblem": checks.MCMLProblem("mine", X[::3, :2], y[::3], stress=True),
-        "Report-passed": checks.check_tpdml_solver(tpdml.solve, checks.tpdml_problems()[:2]),
-        "Report-tpdml": checks.check_tpdml_solver(
-            lambda Z, C: tpdml.solve(Z, C / len(Z)).w, wrong.first_failure.problem
-        ),
-        "Report-mcml": checks.check_mcml_solver(lambda X, y: 1 / 0, six_points),
-        "Report-gradient": checks.check_gradient(lambda x: x @ x, lambda x: x, [1.0, 2.0]),
-        "Result": wrong.first_failure,
         "Table2": experiments.run_table2(**TABLE2, cache=folder / "tasks"),
         "Figure3": experiments.run_figure3(**FIGURE3, cache=folder / "tasks"),
     }
@@ -88,7 +107,8 @@ def objects(folder):
 
 def outputs(name, thing):
     """Use the object through public names only, and return what comes out as JSON can hold it."""
-    use = _use_estimator if name in estimators() else _USES[name.partition("-")[0]]
+    kind = name.partition("-")[0]
+    use = _use_estimator if kind in estimators() else _USES[kind]
     return json.loads(json.dumps(use(thing), default=lambda array: array.tolist()))
 
 
@@ -122,33 +142,6 @@ def _use_pairs(anchors_and_pairs):
     }
 
 
-def _use_result(result):
-    names = "answer", "alpha", "expected", "optimum", "measures", "limits", "faults", "passed"
-    return {
-        **{name: getattr(result, name) for name in names},
-        "error": repr(result.error),
-        "is_named": result.problem.name in repr(result),
-    }
-
-
-def _use_report(report):
-    verdict = "PASSED" if report else "FAILED"
-    return {
-        "verdict": [report.passed, len(report.failures), report.diagnosis, report.explanation],
-        "is_shown": [verdict in repr(report), verdict in report._repr_html_()],
-        "results": [_use_result(result) for result in report.results],
-    }
-
-
-def _use_problem(problem, inputs, check, right, wrong):
-    reports = check(right, problem), check(wrong, problem)
-    return {
-        "given": [problem.name, problem.note, problem.stress, *inputs],
-        "passed": [report.passed for report in reports],
-        "optimum": round(reports[0].results[0].optimum, 4),
-    }
-
-
 def use_results(results):
     numbers = results.summary().select_dtypes("number").astype(float)
     return {
@@ -171,22 +164,6 @@ _USES = {
     "Neighborhoods": lambda near: [near.same[:5], near.other[:5], tpdml.triplet_scatter(X, near)],
     "Anchors": lambda anchors: [*anchors, mcml.anchor_pairs(anchors, X, y, 0.1).same(0)],
     "Pairs": _use_pairs,
-    "TPDMLProblem": lambda problem: _use_problem(
-        problem,
-        [problem.Z[:2], problem.C],
-        checks.check_tpdml_solver,
-        tpdml.solve,
-        lambda Z, C: np.zeros(3),
-    ),
-    "MCMLProblem": lambda problem: _use_problem(
-        problem,
-        [problem.X[:2], problem.y],
-        checks.check_mcml_solver,
-        lambda X, y: dmlteach.MCML().fit(X, y).get_mahalanobis_matrix(),
-        lambda X, y: np.full((2, 2), np.nan),
-    ),
-    "Report": _use_report,
-    "Result": _use_result,
     "Table2": use_results,
     "Figure3": use_results,
 }
@@ -200,16 +177,41 @@ def parameters(function):
     ]
 
 
-def public_names():
-    """Return each public name's parameters, or None for what cannot be called."""
-    modules = [m.name for m in pkgutil.walk_packages(dmlteach.__path__, "dmlteach.")]
-    found = {}
-    for module in ["dmlteach", *(name for name in modules if "._" not in name)]:
-        for name in getattr(import_module(module), "__all__", []):
-            thing = found[f"{module}:{name}"] = getattr(import_module(module), name)
+def documented_names(root):
+    """Return the names on the API page, with their classes' members."""
+    page = (root / "docs" / "api.rst").read_text("utf-8")
+    names = []
+    for module in ["dmlteach", *re.findall(r"automodule:: (\S+)", page)]:
+        for name in import_module(module).__all__:
+            names.append(f"{module}:{name}")
+            thing = getattr(import_module(module), name)
             for base in thing.__mro__ if inspect.isclass(thing) else []:
                 members = vars(base) if base.__module__.startswith("dmlteach") else []
-                found |= {f"{module}:{name}.{m}": getattr(thing, m) for m in members if m[0] != "_"}
+                names += [f"{module}:{name}.{member}" for member in members if member[0] != "_"]
+    return names
+
+
+def used_names(root):
+    """Return the names that the manual, the lessons and the labs import or spell out."""
+    texts = [path.read_text("utf-8") for path in [root / "README.md", *root.glob("docs/*.md")]]
+    for path in root.glob("notebooks/**/*.ipynb"):
+        texts += ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
+    text = "\n".join(texts)
+    dotted = re.findall(r"(?<![\w/.])(?:dmlteach\.)?(\w+(?:\.\w+)+)", text)
+    candidates = {tuple(f"dmlteach.{name}".rsplit(".", 1)) for name in dotted}
+    for module, imported in re.findall(r"from (dmlteach\S*) import (\([^)]*\)|.*)", text):
+        candidates |= {(module, name) for name in re.findall(r"\w+", imported)}
+    names = []
+    for module, name in sorted(candidates):
+        with suppress(ImportError, AttributeError):
+            if not inspect.ismodule(getattr(import_module(module), name)):
+                names.append(f"{module}:{name}")
+    return names
+
+
+def signatures(names):
+    """Return each name's parameters, or None for what cannot be called."""
+    found = {name: pkgutil.resolve_name(name) for name in names}
     return {name: parameters(thing) if callable(thing) else None for name, thing in found.items()}
 
 
@@ -236,7 +238,7 @@ def _write(path, content):
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).with_name(dmlteach.__version__)
+    folder = Path(__file__).with_name(sys.argv[1])
     (folder / "pickles").mkdir(parents=True)
     things = objects(folder)
     for name, thing in things.items():
@@ -247,4 +249,8 @@ if __name__ == "__main__":
     libraries = {name: version(name) for name in ("numpy", "pandas", "scikit-learn", "scipy")}
     used = {name: outputs(name, thing) for name, thing in things.items()}
     _write(folder / "outputs.json", {"libraries": libraries, "outputs": used})
-    _write(folder / "surface.json", {"names": public_names(), "commands": command_line()})
+    root = Path(dmlteach.__file__).parent.parent
+    documented = signatures(documented_names(root))
+    used_too = signatures(name for name in used_names(root) if name not in documented)
+    surface = {"documented": documented, "used": used_too, "commands": command_line()}
+    _write(folder / "surface.json", surface)
