@@ -89,7 +89,9 @@ def call_project_pairs(rng):
 
 def call_score_lists(rng):
     X, codes = lattice(rng, 150)
-    return score_lists(X, codes, X, codes, np.arange(150), rng.integers(1, 9, 150), 150)[1:]
+    R = np.bincount(codes)[codes] - 1
+    own = np.flatnonzero(R)
+    return score_lists(X, codes, X[own], codes[own], own, R[own], rng.integers(1, 151, 2))
 
 
 CALLS = {

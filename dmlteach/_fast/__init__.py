@@ -38,7 +38,7 @@ def _triplet_numbers(X: Any, triplets: Any, *_: Any) -> int:
 TWINS = {
     # neighbors.py, mcml/_anchors.py and mcml/_pairs.py
     "nearest": Twin("search", lambda X, codes, queries, *_: len(X) * len(queries), 1e5),
-    "score_lists": Twin("in_blocks", lambda X, codes, queries, *rest: len(queries) * rest[-1], 1e5),
+    "score_lists": Twin("scores", lambda X, codes, queries, *_: len(X) * len(queries), 1e5),
     "closest": Twin("search", lambda X, centres: len(X) * len(centres), 1e4),
     "near_rows": Twin("search", lambda X, codes, Y, *_: len(X) * len(Y), 1e5),
     # tpdml/
@@ -69,7 +69,7 @@ class twinned(Generic[_Arguments, _Result]):
         twin = TWINS[self.name]
         if twin.size(*arguments, **keywords) <= twin.plain_up_to:
             return self.plain(*arguments, **keywords)
-        if twin.file == "in_blocks" or (twin.needs_numba and not compiler.has_numba()):
+        if twin.needs_numba and not compiler.has_numba():
             return _find("in_blocks", self.name)(self.plain, *arguments)
         return _find(twin.file, self.name)(*arguments)
 

@@ -22,11 +22,9 @@ def _blocks(n: int, numbers_each: int, at_least: int = 1) -> list[slice]:
     return [slice(at, at + size) for at in range(0, max(n, 1), size)]
 
 
-def _by_query(
-    plain: Plain, X: Floats, codes: Indices, *rest: Any, numbers_each: int = 0, at_least: int = 1
-) -> list[Any]:
+def _by_query(plain: Plain, X: Floats, codes: Indices, *rest: Any) -> list[Any]:
     *about_queries, k = rest
-    blocks = _blocks(len(about_queries[0]), numbers_each or len(X), at_least)
+    blocks = _blocks(len(about_queries[0]), len(X))
     return [plain(X, codes, *(part[at] for part in about_queries), k) for at in blocks]
 
 
@@ -38,9 +36,8 @@ def near_rows(plain: Plain, *arguments: Any) -> Any:
     return np.concatenate(_by_query(plain, *arguments))
 
 
-def score_lists(plain: Plain, X: Floats, codes: Indices, *rest: Any) -> Floats:
-    """This one runs with Numba too: the search within it is fast, but its lists are long."""
-    return np.hstack(_by_query(plain, X, codes, *rest, numbers_each=rest[-1], at_least=128))
+def score_lists(plain: Plain, *arguments: Any) -> Floats:
+    return np.hstack(_by_query(plain, *arguments))
 
 
 def closest(plain: Plain, X: Floats, centres: Floats) -> Indices:

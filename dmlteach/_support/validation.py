@@ -17,6 +17,8 @@ _LARGEST_VALUE = 1e50
 
 #: Squared distances that agree to this share are equal, so that rounding breaks no tie.
 TIE = 1e-11
+#: Two rows whose entries agree to this share are copies of one row, but for rounding.
+ROUNDING = 1e-14
 
 
 def check_number(
