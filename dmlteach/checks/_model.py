@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.constraints.cones import Cone
 from scipy.sparse import issparse
 
 from dmlteach._support.validation import Floats
@@ -74,8 +75,8 @@ class ModelProblem(Problem):
             raise ValueError("The model returns something that is not a variable of its problem.")
         # A formula may have a value outside its domain, as 1/x has for inv_pos.
         parts = [problem.objective.expr, *(arg for c in problem.constraints for arg in c.args)]
-        domain = {str(c): c for part in parts for c in part.domain}
-        self._problem, self._constraints = problem, [*problem.constraints, *domain.values()]
+        domain = [c for part in parts for c in part.domain]
+        self._problem, self._constraints = problem, [*problem.constraints, *domain]
         return problem
 
     def _take_as_reference(self, optimum: float, doubt: float) -> None:
@@ -120,7 +121,7 @@ class ModelProblem(Problem):
 
     def _measure(self, values: list[Floats], result: Result, tol: float) -> None:
         # Attributes such as nonneg and PSD have a projection, so breaking them gains nothing.
-        nearest = [_dense(v.project(x)) for v, x in zip(self._variables, values, strict=True)]
+        nearest = [_projected(v, x) for v, x in zip(self._variables, values, strict=True)]
         moved = _largest([flatten(tuple(nearest)) - flatten(tuple(values))]) / self._length
         violations = {"what its variable is declared to be": moved}
         if len(self._variables) < len(self._problem.variables()):
@@ -131,8 +132,7 @@ class ModelProblem(Problem):
         if np.isfinite(list(violations.values())).all():
             for k, (c, size) in enumerate(zip(self._constraints, self._sizes, strict=True)):
                 name = f"constraints[{k}]" if k < len(self._problem.constraints) else "a domain"
-                violation = np.nan_to_num(np.max(_value(c, "residual")), nan=np.inf) / (size or 1)
-                violations[name] = max(violation, violations.get(name, 0))
+                violations[name] = max(_violation(c, size or 1), violations.get(name, 0))
             rise = (_value(self._problem.objective) - self._optimum) / self._scale
             is_worse = (rise > 0) == isinstance(self._problem.objective, cp.Minimize)
         worst = max(violations, key=violations.__getitem__)
@@ -159,12 +159,49 @@ class ModelProblem(Problem):
             for variable, value in pairs:
                 variable.save_value(value)
             return 0.0
-        distance = cp.max(cp.hstack([cp.max(cp.abs(v - x)) for v, x in pairs])) / self._length
+        distance = _distance(self._variables, values) / self._length
         if not _solved(cp.Minimize(distance), problem.constraints):
             return np.inf
         least = float(distance.value)
         near = [*problem.constraints, distance <= 1.1 * least + 1e-8]
         return least if _solved(objective, near) else np.inf
+
+
+def _projected(variable: Any, x: Floats) -> Floats:
+    """Project x onto each of the variable's attributes in turn, since cvxpy cannot do two at once.
+
+    A point that has them all stays where it is, and no other does.
+    """
+    for attribute, setting in variable.attributes.items():
+        if attribute == "bounds" and setting is not None:
+            lower, upper = (_dense(getattr(bound, "value", bound)) for bound in variable.bounds)
+            x = np.clip(x, lower, upper)
+        elif setting is not None and setting is not False:
+            x = _dense(cp.Variable(variable.shape, **{attribute: setting}).project(x))
+    return x
+
+
+def _violation(constraint: Any, size: float) -> float:
+    """Return how far the variables' values are from satisfying a constraint, as a share of size."""
+    if isinstance(constraint, Cone) and not isinstance(constraint, cp.SOC | cp.PSD):
+        # cvxpy's residuals of these cones are squared, missing, or only good to an absolute error.
+        return _distance_to_cone(constraint, [_value(arg) / size for arg in constraint.args])
+    # Only its magnitude is used: the sign of a residual differs between versions of cvxpy.
+    largest = np.max(np.abs(_value(constraint, "residual")), initial=0)
+    return float(np.nan_to_num(largest, nan=np.inf) / size)
+
+
+def _distance_to_cone(cone: Any, point: list[Floats]) -> float:
+    inside = [cp.Variable(arg.shape) for arg in cone.args]
+    distance = _distance(inside, point)
+    if not _solved(cp.Minimize(distance), [cone.copy(inside)]):
+        return np.inf
+    return float(distance.value)
+
+
+def _distance(variables: list[Any], values: list[Floats]) -> Any:
+    pairs = zip(variables, values, strict=True)
+    return cp.max(cp.hstack([cp.max(cp.abs(v - x)) for v, x in pairs]))
 
 
 def _solved(objective: Any, constraints: list[Any]) -> bool:
@@ -191,5 +228,5 @@ def _dense(value: Any) -> Floats:
 
 def _largest(values: Iterable[Any]) -> float:
     """Return the largest magnitude among the finite numbers of some arrays."""
-    numbers = np.abs(flatten(tuple(map(_dense, values))))
+    numbers = flatten(tuple(_dense(abs(value)) for value in values))
     return float(numbers.max(initial=0, where=np.isfinite(numbers)))

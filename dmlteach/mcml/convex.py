@@ -70,7 +70,7 @@ def solve_convex(
     problem = cp.Problem(cp.Minimize(J), constraints)
     # With its usual long steps, Clarabel now and then stalls at the edge of an exponential cone.
     solve_with_clarabel(problem, advice, max_step_fraction=0.85)
-    return float(problem.value), project_psd(np.asarray(A.value)), np.asarray(U.value)
+    return float(np.asarray(problem.value)), project_psd(np.asarray(A.value)), np.asarray(U.value)
 
 
 def _refuse_if_too_large(pairs: Pairs, d: int, is_tethered: bool, advice: str) -> None:

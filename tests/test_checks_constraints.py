@@ -1,0 +1,105 @@
+"""`check_solver` sees every kind of constraint and attribute broken, on any version of cvxpy."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from dmlteach.checks import check_solver
+
+
+def matrix(x):
+    return cp.bmat([[x[0], x[2]], [x[2], x[1]]])
+
+
+def rotated_cone(x):
+    if not hasattr(cp.constraints, "RSOC"):
+        pytest.skip("this cvxpy has no RSOC")
+    return cp.constraints.RSOC(x[0], x[1], x[2:])
+
+
+# A cone, a point on its boundary, and points outside it: each breaks it in another way.
+KINDS = {
+    ">=": (lambda x: x[:2] >= x[2], [1, 2, 1], [[0, 2, 1], [2, 0, 1]]),
+    "<=": (lambda x: x[:2] <= x[2], [1, 0, 1], [[2, 0, 1], [0, 2, 1]]),
+    "convex <=": (lambda x: cp.norm1(x[:2]) <= x[2], [1, -1, 2], [[1, -1, 1]]),
+    "==": (lambda x: x[:2] == x[2], [1, 1, 1], [[2, 1, 1], [0, 1, 1], [0, 2, 1]]),
+    "complex ==": (lambda x: x[0] + 1j * x[1] == x[2], [1, 0, 1], [[1, 1, 1], [0, 0, 1]]),
+    "Zero": (lambda x: cp.Zero(x[:2]), [0, 0, 1], [[1, 0, 1], [-1, 0, 1]]),
+    "NonNeg": (lambda x: cp.NonNeg(x), [0, 1, 1], [[-1, 1, 1]]),
+    ">>": (lambda x: matrix(x) >> 0, [1, 1, 1], [[1, 1, 2], [-1, -1, 0]]),
+    "<<": (lambda x: matrix(x) << 0, [-1, -1, 1], [[-1, -1, 2], [1, 1, 0]]),
+    "SOC": (lambda x: cp.SOC(x[0], x[1:]), [5, 3, 4], [[4, 3, 4], [-5, 3, 4]]),
+    "RSOC": (rotated_cone, [1, 2, 2], [[1, 1, 2], [-1, -2, 2]]),
+    "ExpCone": (lambda x: cp.ExpCone(*x), [1, 1, np.e], [[1, 1, 2], [1, -1, 2]]),
+    "PowCone3D": (lambda x: cp.PowCone3D(*x, 0.5), [1, 4, 2], [[1, 4, -3], [-1, -4, 2]]),
+    "PowConeND": (
+        lambda x: cp.PowConeND(x[:2], x[2], np.array([0.5, 0.5])),
+        [1, 4, 2],
+        [[1, 4, 3], [-1, -4, 2]],
+    ),
+    "RelEntrConeQuad": (
+        lambda x: cp.RelEntrConeQuad(x[:1], x[1:2], x[2:], 3, 3),
+        [2, 2, 0],
+        [[2, 1, 0], [2, 2, -1]],
+    ),
+}
+
+
+def judged(model, answer):
+    [result] = check_solver(lambda: np.array(answer), model, [{}], shrink=False).results
+    return result
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_broken_constraint_fails_where_the_objective_cannot_tell(kind, unit):
+    constraint, right, outside = KINDS[kind]
+
+    def model():
+        x = cp.Variable(3)
+        # The constraint that holds x near the right answer is slack at every point tried.
+        near = cp.abs(x - right) <= 20
+        return cp.Problem(cp.Minimize(0), [constraint(unit * x), near]), x
+
+    assert judged(model, right).passed
+    for answer in outside:
+        [fault] = judged(model, answer).faults
+        assert fault.startswith("it breaks constraints[0] by")
+
+
+def test_a_point_outside_an_atoms_domain_fails():
+    def model():
+        x = cp.Variable()
+        return cp.Problem(cp.Minimize(cp.square(x)), [cp.inv_pos(x) <= 1]), x
+
+    assert judged(model, 1).passed and "it breaks a domain" in judged(model, -1).faults[0]
+
+
+@pytest.mark.filterwarnings("ignore:.*sparse CVXPY expression:RuntimeWarning")
+@pytest.mark.parametrize(
+    ("attributes", "outside"),
+    [
+        ({"symmetric": True, "nonneg": True}, [[[1, 7], [0, 0]], [[1, -1], [-1, 0]]]),
+        ({"PSD": True, "nonneg": True}, [[[1, 1], [1, 0]], [[1, 1], [-1, 0]]]),
+        ({"diag": True, "nonneg": True}, [[[1, 7], [0, 0]], [[1, 0], [0, -1]]]),
+        ({"sparsity": ([0, 1], [0, 1]), "nonneg": True}, [[[1, 7], [0, 0]], [[1, 0], [0, -1]]]),
+        ({"symmetric": True, "bounds": [0, 2]}, [[[1, 1], [0, 0]], [[1, 3], [3, 0]]]),
+        ({"nonneg": True, "bounds": [-2, 2]}, [[[1, -1], [0, 0]], [[1, 3], [0, 0]]]),
+        ({"bounds": [0, None]}, [[[1, -1], [0, 0]]]),
+        ({"bounds": [cp.Parameter(value=0), 2]}, [[[1, -1], [0, 0]]]),
+    ],
+    ids=lambda value: " and ".join(value) if isinstance(value, dict) else "",
+)
+def test_each_of_a_variables_attributes_counts(attributes, outside):
+    try:
+        cp.Variable((2, 2), **attributes)
+    except (ValueError, TypeError):
+        pytest.skip("this cvxpy does not allow these attributes")
+
+    def model():
+        X = cp.Variable((2, 2), **attributes)
+        return cp.Problem(cp.Minimize(cp.square(cp.sum(X) - 1))), X
+
+    assert judged(model, [[1, 0], [0, 0]]).passed
+    for answer in outside:
+        assert "what its variable is declared to be" in judged(model, answer).faults[0]
