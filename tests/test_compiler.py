@@ -138,3 +138,19 @@ except KeyboardInterrupt:
     print(neighborhoods(X, y, 1).other[:3].tolist())
 """
     assert python(code) == "[[1], [0], [1]]"
+
+
+def test_a_kernel_that_fails_by_itself_is_not_run_again(tmp_path):
+    (tmp_path / "loop.py").write_text(
+        LOOP + "\n@kernel\ndef count(calls):\n    calls[0] += 1\n    assert calls[0] % 2 == 0\n"
+    )
+    code = """
+import loop, numpy
+calls = numpy.zeros(1)
+for _ in range(3):
+    try:
+        loop.count(calls)
+    except AssertionError:
+        print(calls[0], end=" ")
+"""
+    assert python(code, PYTHONPATH=tmp_path) == "1.0 3.0"

@@ -1,6 +1,7 @@
 """Numba, loaded on the first call of a compiled function and not on import."""
 
 import functools
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -45,16 +46,17 @@ class kernel:
                     cause = cause.__cause__
                 if isinstance(cause, KeyboardInterrupt | MemoryError):
                     raise cause from None
-                # Otherwise it is the cache, which Numba opens anew for each new type of argument.
+                if not _is_from_cache(error):  # which Numba opens for each new type of argument
+                    raise
         return interruptibly(lambda: self._first_call(arguments))
 
     def _first_call(self, arguments: tuple[Any, ...]) -> Any:
         try:
             compiled = self._compile(cache=True)
             result = compiled(*arguments)
-        except MemoryError:
-            raise
-        except Exception:  # a cache that is unwritable or damaged can raise anything
+        except Exception as error:
+            if not _is_from_cache(error):
+                raise
             with suppress(Exception):
                 self._compile(cache=True).recompile()  # empties it, for the next process to fill
             compiled = self._uncached
@@ -76,3 +78,9 @@ class kernel:
                 names[name] = names[name]._uncached
         options: dict[str, Any] = {"fastmath": _REORDER_SUMS, "error_model": "numpy"}
         return numba.njit(cache=cache, nogil=True, **options)(FunctionType(code, names))
+
+
+def _is_from_cache(error: Exception) -> bool:
+    """A cache that is unwritable or damaged can raise any error, so go by where it was raised."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_globals.get("__name__") == "numba.core.caching" for frame, _ in frames)
