@@ -8,9 +8,11 @@ dependencies:
   - beautifulsoup4>=4.13
   - clarabel>=0.10
   - cvxpy>=1.6
+  - greenlet>=3.1
   - ipywidgets>=8.1.1
   - joblib>=1.4
   - jupyterlab>=4.2
+  - lazy-loader>=0.4
   - matplotlib-base>=3.9
   - nbval>=0.11
   - numba>=0.61
