@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dmlteach._support.resources import DATA
 from dmlteach._support.validation import Floats, check_choice
 from dmlteach._support.writing import expand_home
-from dmlteach.files import load_file
+from dmlteach.files import leaks, load_file
 
 __all__ = ["available", "load", "load_file", "texts"]
 
@@ -96,14 +96,14 @@ def load(name: str) -> tuple[Floats, NDArray[Any]]:
         X /= np.linalg.norm(X, axis=1, keepdims=True)
         return X, _sentence_column("class").astype(str)
     if name in _BUNDLED:
-        return _read(DATA / f"{name}.csv.gz")
+        return _arrays(pd.read_csv(DATA / f"{name}.csv.gz"))
     path = _external_file(name)
     if path is None:
         folder = os.environ.get("DMLTEACH_DATA")
         state = f"It is not in {folder}" if folder else "DMLTEACH_DATA is not set"
         raise FileNotFoundError(f"{name} does not come with dmlteach. {state}. {_recipe(name)}")
     try:
-        X, y = _read(path)
+        X, y = _read_supplied(path)
     except Exception as error:  # each decompressor has errors of its own
         raise ValueError(f"{path} cannot be read: {error}. {_recipe(name)}") from error
     expected = _EXTERNAL[name]
@@ -128,14 +128,23 @@ def _sentence_column(column: str) -> NDArray[Any]:
     return pd.read_csv(DATA / "banking77-texts.csv.gz")[column].to_numpy(dtype=object, copy=True)
 
 
-def _read(path: Path) -> tuple[Floats, NDArray[Any]]:
+def _read_supplied(path: Path) -> tuple[Floats, NDArray[Any]]:
     table = pd.read_csv(path)
     if table.columns[-1] != "class":
         raise ValueError("its last column is not named 'class'")
     if table.isna().to_numpy().any():
         raise ValueError("it has missing values")
-    labels = np.array(table.pop("class").tolist())
-    return np.array(table, dtype=np.float64, order="C"), labels
+    X, y = _arrays(table)
+    columns = dict(zip(table.columns[:-1], X.T, strict=True))
+    if found := leaks.find(columns, y, "class"):
+        name, reason = found.popitem()
+        raise ValueError(f"column {name!r} {reason}, and must be deleted")
+    return X, y
+
+
+def _arrays(table: pd.DataFrame) -> tuple[Floats, NDArray[Any]]:
+    X = np.array(table.iloc[:, :-1], dtype=np.float64, order="C")
+    return X, np.array(table["class"].tolist())
 
 
 def _external_file(name: str) -> Path | None:

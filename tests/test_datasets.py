@@ -129,6 +129,8 @@ def test_a_supplied_set_is_read(folder, ending, compress):
         ("usps.csv.xz", FACES, "cannot be read"),
         ("ar-faces.csv", FACES.replace(b"class", b"who"), "not named 'class'"),
         ("ar-faces.csv", FACES.replace(b"4", b""), "missing values"),
+        ("ar-faces.csv", b",p1,class\n7,2,ann\n3,4,bob\n", "'Unnamed: 0' seems only to number"),
+        ("ar-faces.csv", b"p1,who,class\n1,7,7\n3,8,8\n2,7,7\n", "'who' has one value for each"),
     ],
 )
 def test_a_wrong_supplied_file_is_refused_with_the_recipe(folder, file, content, message):

@@ -239,7 +239,7 @@ def test_labels_keep_their_meaning(read, written, expected):
         ("1.5,2o,1", "1.5,2,1\n2.5,2,0\n"),
     ],
 )
-def test_a_doubtful_first_row_is_asked_about(read, first, rest):
+def test_an_ambiguous_first_row_is_asked_about(read, first, rest):
     with pytest.raises(ValueError, match="line 1 .* header=True or header=False"):
         read(f"{first}\n{rest * 2}")
     X, _ = read(f"{first}\n{rest * 2}", header=True)
@@ -277,7 +277,7 @@ def test_one_plain_number_settles_the_decimal_mark(read):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("name", ["BMI", "MZ", "ID3", "€5", "Größe", "año", "µm", "20°C", "it’s"])
 def test_one_odd_word_among_numbers_is_decoded(read, name, encoding):
-    X, y = read((f"{name},kind\n" + "1.5,a\n" * 500 + f"2,{name}\n" * 2).encode(encoding))
+    X, y = read((f"{name},kind\n" + "1.5,a\n2,a\n" * 250 + f"2,{name}\n" * 2).encode(encoding))
     assert (list(X), y[-1]) == ([name], name)
 
 
@@ -324,7 +324,7 @@ def test_an_empty_cell_is_still_missing_beside_spare_tabs(read):
 
 @pytest.mark.parametrize("first", ["0,1,2,0", "0,1,0,0", "3,7,12,0", "400,410,420,1"])
 def test_whole_numbers_above_fractions_may_be_names(read, first):
-    text = f"{first}\n" + "1.5,2.0,3.5,0\n2.5,1.0,4.5,1\n" * 5
+    text = f"{first}\n" + "".join(f"{i}.5,2.0,3.5,{i % 2}\n" for i in range(10))
     with pytest.raises(ValueError, match="line 1 .* header=True or header=False"):
         read(text)
     assert read(text, header=True)[0].shape == (10, 3)
@@ -387,7 +387,10 @@ REFUSED = {
     "NA among numbers": (with_labels([1, 2, "NA"] * 2), "line 4.*label is missing"),
     "text": (with_line(5, "1,2 cm,3,red"), "line 5, column 'width'.*not a number"),
     "text in first row": (with_line(1, "a,b,c,red", BODY), "line 1 could be column names"),
-    "text column": (HEAD[:-1] + ",y\n" + each_line(BODY, "{},1"), "line 2.*target='kind'"),
+    "text column": (
+        HEAD[:-1] + ",y\n" + each_line(BODY, "{},1")[:-2] + "0",
+        "line 2.*target='kind'",
+    ),
     "infinity": (with_line(2, "inf,2,3,red"), "line 2.*not a number"),
     "overflow": (with_line(2, "1e999,2,3,red"), "line 2.*too large"),
     "Python's underscore": (with_line(2, "1_0,2,3,red"), "line 2.*not a number"),
@@ -405,6 +408,22 @@ REFUSED = {
     "footnote": (CLEAN + "Source: us\n", "line 10 has 1 value.*notes"),
     "unclosed quote": (with_line(3, '1,2,3,"red'), "line 3.*quot"),
     "unclosed quote in title": ('"Drinks\n' + CLEAN, "line 1.*quot"),
+    "NA among words": (CLEAN.replace("red", "NA"), "line 3, column 'kind'.*missing.*keep='kind'"),
+    "totals": (with_line(9, "40,2,9000,Total"), "line 9.*'Total'.*totals"),
+    "totals by their index": (",a,y\n0,1,1\n1,2,1\n2,4,0\n3,1,0\nsum,8,2", "line 6.*totals"),
+    "letter case": (CLEAN.replace("red", "Red", 2), "'red' and 'Red'.*keep='kind'"),
+    "undeclared label": (ARFF.replace("{rosé,", "{white,"), "line 10.*'rosé' is not declared"),
+    "undeclared category": (ARFF.replace("INTEGER", "{980,1200}"), "line 12.*'1410' is not decl"),
+    "missing category": (
+        ARFF.replace("INTEGER", "{1200,1410}").replace("980", "?"),
+        "line 11, column 'mass'.*missing",
+    ),
+    "class and target": (with_line(1, "a,class,c,Target"), "'class', 'Target'.*Pass one as target"),
+    "ages": (with_labels([*range(20, 40)] * 3), "'kind' has 20 .* pass target='kind'"),
+    "one class": (with_labels([0] * 6), "'kind' has the same value.*perhaps target='a'"),
+    "only a copy": ("a,kind\n" + "0,p\n1,q\n" * 6, "'a' has one value for each class.*keep='a'"),
+    "one long line": ("1.5," * 2_500_000, "line 1 is over the limit of 100,000 columns"),
+    "a long line of spaces": (CLEAN + "1.5 " * 2_500_000, "line 10 is over the limit of 100,000"),
     "same names": (with_line(1, "a,b,a,kind"), "two columns are named 'a'"),
     "fractions": (with_labels([i / 7 for i in range(12)] * 5), "'kind'.*continuous"),
     "row names": (with_labels(f"s{i}" for i in range(12)), "'kind'.*row names"),
@@ -443,35 +462,77 @@ def numbered(name, numbers, delimiter=","):
     return (name + HEAD + "".join(rows)).replace(",", delimiter)
 
 
-DOUBTED = {
-    "pandas's index": (numbered(",", range(8)), "'x0' seems only to number", 4),
-    "R's row names": (numbered("", range(1, 9), " "), "'x0' seems only to number", 4),
-    "shuffled numbers": (numbered("n,", [3, 1, 2, 8, 7, 5, 6, 4]), "'n' seems only to number", 4),
-    "named id": (numbered("Case ID,", [9, 70, 3, 41, 5, 66, 12, 8]), "'Case ID' seems only", 4),
-    "named but empty": (HEAD[:-1] + ",notes\n" + each_line(BODY, "{},"), "'notes'.*left out", 3),
-    "two header rows": ("a,b,c,d\n" + CLEAN, "line 1 was skipped", 3),
-    "NA": (CLEAN.replace("red", "NA"), "line 3, column 'kind': 'NA' was read as the name", 3),
-    "totals": (with_line(9, "40,2,9000,Total"), "line 9.*'Total' occurs only once", 3),
-    "letter case": (CLEAN.replace("red", "Red", 2), "'red' and 'Red'", 3),
-    "class not last": (CLEAN.replace("mass", "Class"), "pass target='Class'", 3),
-    "undeclared label": (ARFF.replace("{rosé,", "{white,"), "line 10.*'rosé' is not declared", 3),
-    "declared category": (ARFF.replace("INTEGER", "{980,1200,1410}"), "'mass' is a category", 3),
-    "index of a sample": (numbered(",", [90, 3, 41, 7, 66, 12, 5, 8]), "'x0' seems only to", 4),
-    "repeated index": (numbered(",", [0, 1, 2, 3] * 2), "'x0' seems only to number", 4),
-    "fractional index": (numbered(",", [0.5, 1.1] * 4), "'x0' seems only to number", 4),
-    "index of words": (numbered(",", "abcdefgh"), "'x0' seems only to name.*left out", 3),
-    "index read back in": (numbered("Unnamed: 0,", [0, 1] * 4), "'Unnamed: 0' seems only", 4),
-    "not an input": (KEEL.replace("width, mass", "width"), "'mass' is not among the @inputs", 3),
+WARNED = {
+    "pandas's index": (numbered(",", range(8)), "'x0' seems only to number"),
+    "R's row names": (numbered("", range(1, 9), " "), "'x0' seems only to number"),
+    "shuffled numbers": (numbered("n,", [3, 1, 2, 8, 7, 5, 6, 4]), "'n' seems only to number"),
+    "named id": (numbered("Case ID,", [9, 70, 3, 41, 5, 66, 12, 8]), "'Case ID' seems only"),
+    "named but empty": (HEAD[:-1] + ",notes\n" + each_line(BODY, "{},"), "'notes'.*left out"),
+    "two header rows": ("a,b,c,d\n" + CLEAN, "line 1 was skipped"),
+    "a misspelt label": (CLEAN.replace("red", "rde", 1), "line 3.*'rde' occurs only once"),
+    "index of a sample": (numbered(",", [90, 3, 41, 7, 66, 12, 5, 8]), "'x0' seems only to"),
+    "repeated index": (numbered(",", [0, 1, 2, 3] * 2), "'x0' seems only to number"),
+    "fractional index": (numbered(",", [0.5, 1.1] * 4), "'x0' seems only to number"),
+    "index of words": (numbered(",", "abcdefgh"), r"'x0' seems only to .* X.index[^.]*\.$"),
+    "index read back in": (numbered("Unnamed: 0,", [0, 1] * 4), "'Unnamed: 0' seems only"),
 }
 
 
-@pytest.mark.parametrize("case", DOUBTED)
-def test_what_is_doubtful_is_read_with_one_warning(read, case):
-    content, message, n_features = DOUBTED[case]
+@pytest.mark.parametrize("case", WARNED)
+def test_what_may_be_a_mistake_is_read_with_one_warning(read, case):
+    content, message = WARNED[case]
     with pytest.warns(UserWarning, match=message) as caught:
         X, _ = read(content)
-    assert X.shape == (8, n_features)
+    assert (list(X), X.to_numpy().tolist()) == (NAMES, VALUES)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (KEEL.replace("width, mass", "width"), "mass"),
+        (KEEL.replace("@inputs length, width, mass", "").replace("s kind", "s mass, kind"), "mass"),
+        (ARFF.replace("INTEGER", "string"), "mass"),
+    ],
+)
+def test_what_is_declared_to_be_no_input_is_no_feature(read, content, name):
+    with pytest.warns(UserWarning, match=f"'{name}' is (not among|declared).*keep='{name}'"):
+        X, _ = read(content, "kind")
+    assert (list(X), X.index.tolist()) == (NAMES[:2], [row[2] for row in VALUES])
+    assert_clean(read(content, "kind", keep=name))
+
+
+@pytest.mark.parametrize("ids", [[f"{i:03}" for i in range(8)], [10**17 + i for i in range(8)]])
+def test_an_id_loses_no_digit(read, ids):
+    with pytest.warns(UserWarning, match="'id'"):
+        assert read(numbered("id,", ids))[0].index.tolist() == ids
+
+
+@pytest.mark.parametrize("classes", [["NA", "EU"], ["a", "A"], ["null", "1"]])
+def test_labels_can_be_kept_as_written(read, classes):
+    text = with_labels(classes * 3)
+    assert read(text, keep="kind")[1].tolist() == classes * 3
+    head = f"@attribute a real\n@attribute b real\n@attribute kind {{{','.join(classes)}}}\n@data"
+    assert read(with_line(1, head, text))[1].tolist() == classes * 3
+
+
+def test_many_codes_in_the_last_column_are_labels_if_they_count_or_are_asked_for(read):
+    assert read(with_labels([*range(1, 21)] * 3))[1].tolist() == [*range(1, 21)] * 3
+    assert read(with_labels([*range(20, 40)] * 3), -1)[1].tolist() == [*range(20, 40)] * 3
+
+
+def test_the_limits_on_columns_are_exact(read, monkeypatch):
+    monkeypatch.setattr("dmlteach.files.text.MAX_COLUMNS", 4)
+    for layout in ("commas", "spaces", "aligned", "decimal commas"):
+        assert_clean(read(LAYOUTS[layout](CLEAN)))
+        with pytest.raises(ValueError, match="line 1 is over the limit of 4 columns"):
+            read(LAYOUTS[layout](numbered("n,", range(8))))
+
+
+def test_the_limit_on_categories(read, monkeypatch):
+    monkeypatch.setattr("dmlteach.files.features.MAX_DUMMIES", 23)
+    with pytest.raises(ValueError, match="0/1 columns are over the limit of 23 entries"):
+        read(ARFF.replace("INTEGER", "{980,1200,1410}"))
 
 
 def test_bad_arguments(read, tmp_path):
@@ -481,6 +542,11 @@ def test_bad_arguments(read, tmp_path):
     for target in (True, 1.0, ["kind"]):
         with pytest.raises(TypeError, match="target must be"):
             read(CLEAN, target)
+    with pytest.raises(ValueError, match="'colour' does not pick out .* Pass as keep"):
+        read(CLEAN, keep=["mass", "colour"])
+    for keep in (True, None, [1.0]):
+        with pytest.raises(TypeError, match="keep must be"):
+            read(CLEAN, keep=keep)
     with pytest.raises(ValueError, match="header must be"):
         read(CLEAN, header=0)  # to pandas, 0 means that there is one
     with pytest.raises(ValueError, match="decimal must be"):

@@ -33,9 +33,8 @@ def assert_read(path, names=NAMES, labels=WORDS, n_index=0, **options):
         warnings.simplefilter("always")
         X, y = load_file(path, **options)
     assert ["seems only to" in str(warning.message) for warning in caught] == [True] * n_index
-    kept = sum("X.drop" in str(warning.message) for warning in caught)
-    assert X.iloc[:, kept:].to_numpy().tolist() == VALUES.tolist()
-    assert names is None or list(X)[kept:] == names
+    assert X.to_numpy().tolist() == VALUES.tolist()
+    assert names is None or list(X) == names
     assert y.tolist() == labels.tolist()
 
 
@@ -118,7 +117,7 @@ def test_columns_that_pandas_numbered(path, index, labels, name):
 
 
 def test_get_dummies(path):
-    pd.get_dummies(FRAME, columns=["kind"]).assign(y=CODES).to_csv(path, index=False)
+    pd.get_dummies(FRAME, columns=["kind"]).assign(y=np.arange(N) % 2).to_csv(path, index=False)
     X, _ = load_file(path)
     assert X.to_numpy().tolist() == np.hstack([VALUES, np.eye(3)[CODES]]).tolist()
 

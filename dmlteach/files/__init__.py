@@ -1,12 +1,13 @@
 """Read a labelled table from a text file, as people really save it.
 
 `text` turns the bytes into text, `layout` or `arff` the text into the columns of `cells`, and
-`features` and `labels` the columns into arrays. What has only one sensible reading is read; what
-has two is refused, with the argument that settles it.
+`labels` and `features` the columns into arrays, without those that `leaks` finds. What has only one
+sensible reading is read; what has two is refused, with the argument that settles it.
 """
 
 import os
 import warnings
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -23,6 +24,7 @@ def load_file(
     path: str | os.PathLike[str],
     target: str | int | None = None,
     *,
+    keep: str | int | Iterable[str | int] = (),
     header: bool | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -30,7 +32,7 @@ def load_file(
     """Read features and class labels from delimited text, KEEL's format or Weka's ARFF.
 
     The delimiter, and gzip, bzip2 or xz compression, are recognised from the contents.
-    The limit is 100 MB after decompression.
+    The limits are 100 MB after decompression, and 100,000 columns.
 
     Parameters
     ----------
@@ -39,7 +41,10 @@ def load_file(
     target : str or int, optional
         The column of labels: its name in any letter case, or its position (0 is the first, -1
         the last; empty columns do not count). By default the one that the file declares, else
-        the last.
+        the one named class, label or target, else the last.
+    keep : str, int or a list of them, optional
+        Columns to take as they are written. Such a feature stays in X, even if it looks like row
+        numbers or is a declared category; such labels may have a class named ``NA``.
     header : bool, optional
         Whether the table's first row holds column names. Needed only if the file leaves it open.
     decimal : {".", ","}, optional
@@ -51,7 +56,9 @@ def load_file(
     Returns
     -------
     X : pandas.DataFrame
-        The other columns, as float64. One without a name is called after its position: x0, x1, ...
+        The measurements, as float64. One without a name is called after its position: x0, x1, ...
+        A declared category becomes 0/1 columns. A column that identifies the rows, or repeats the
+        labels, is no feature: it is in ``X.index``.
     y : numpy.ndarray
         The labels: integers if all are plain whole numbers, otherwise text as written.
 
@@ -63,10 +70,13 @@ def load_file(
     Warns
     -----
     UserWarning
-        If something was read that may be a mistake, such as a column that numbers the rows.
+        For each column that is left out of the features, and for what may be a mistake.
     """
     if isinstance(target, bool) or not isinstance(target, str | Integral | None):
         raise TypeError(f"target must be a column's name or position, or None; got {target!r}.")
+    keep = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+    if any(isinstance(name, bool) or not isinstance(name, str | Integral) for name in keep):
+        raise TypeError(f"keep must be the names or positions of columns; got {keep!r}.")
     if header not in (None, True, False) or type(header) is int:
         raise ValueError(f"header must be True, False or None; got {header!r}.")
     if decimal not in (None, ".", ","):
@@ -80,10 +90,11 @@ def load_file(
             table = layout.read(content, header)
         label = labels.find(table, target)
         mark = decimal or features.decimal_mark(table, label)
-        y = labels.read(table, label, mark)
-        X = pd.DataFrame(features.read(table, label, mark, mark_is_given=bool(decimal)))
+        kept = {table.find(name, "keep") for name in keep}
+        y = labels.read(table, label, mark, as_written=label in kept)
+        X = features.read(table, label, y, kept, mark, mark_is_given=bool(decimal))
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from None
-    for doubt in table.doubts:
-        warnings.warn(f"{path.name}: {doubt}", UserWarning, stacklevel=2)
+    for message in table.warnings:
+        warnings.warn(f"{path.name}: {message}", UserWarning, stacklevel=2)
     return X, y

@@ -3,7 +3,7 @@
 import re
 from itertools import chain, groupby
 
-from dmlteach.files.cells import Table, to_columns
+from dmlteach.files.cells import NUMBERS_THE_ROWS, Table, to_columns
 
 DECLARATION = re.compile(r"^[ \t]*@(relation|attribute)\s", re.IGNORECASE | re.MULTILINE)
 # A value in either kind of quotes, a comment, a mark, or a bare word.
@@ -14,7 +14,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 def read(text: str) -> Table:
     rows = ((line, _tokens(row)) for line, row in enumerate(text.split("\n"), start=1))
     rows = (row for row in rows if row[1])
-    names, categories, roles = [], {}, {}
+    names, categories, roles, strings = [], {}, {}, set()
     for line, (keyword, *rest) in rows:
         keyword = keyword.lower().removesuffix("s")
         if keyword == "@data":
@@ -23,6 +23,8 @@ def read(text: str) -> Table:
             names.append(name := _unquote(line, rest[0]))
             if rest[1].lower() == "date":
                 raise ValueError(f"column {name!r} holds dates. Delete it, or make it numeric.")
+            if rest[1].lower() == "string":
+                strings.add(name)
             if rest[1] == "{" and "}" not in rest:
                 raise ValueError(f"line {line} lacks its }}. Add it, or put quotes round any %.")
             if rest[1] == "{":
@@ -36,14 +38,23 @@ def read(text: str) -> Table:
     data = ((n, _row(n, tokens, len(names))) for n, tokens in chain([(line, rest)], rows) if tokens)
     table = Table(names, *to_columns(data, len(names), "it declares"), delimiter=",")
     table.outputs = roles.get("@output", [])
-    table.categories = [name for name, splits in categories.items() if len(splits[0]) > 2]
-    listed = {name.casefold() for name in chain(*roles.values())}
+    inputs = {name.casefold() for name in roles.get("@input", names)}
+    inputs -= {name.casefold() for name in table.outputs}
     for name, column in table.columns.items():
-        if len(roles) == 2 and name.casefold() not in listed:
-            table.doubts.append(f"column {name!r} is not among the @inputs. Drop it if no feature.")
-        declared = set(chain(*categories.get(name, [column])))
-        if stray := next((cell for cell in column if cell not in declared), None):
-            table.doubt(name, stray, "is not declared, but was read. Correct it, or declare it.")
+        if name.casefold() not in inputs:
+            table.not_features[name] = "is not among the file's @inputs"
+        elif name in strings:
+            table.not_features[name] = "is declared to be a string"
+        elif name in categories and len(set(column)) == len(column) >= 10:
+            table.not_features[name] = NUMBERS_THE_ROWS
+        if name in categories:
+            weka, keel = categories[name]
+            fits_weka = len(set(column) - set(weka)) < len(set(column) - set(keel))
+            table.categories[name] = list(dict.fromkeys(weka if fits_weka else keel))
+            known = {*table.categories[name], "?", "<null>"}
+            if stray := [cell for cell in column if cell not in known]:
+                remedy = "Correct it, or add it to the column's @attribute line."
+                raise table.error(name, stray[0], f"{stray[0]!r} is not declared. {remedy}")
     return table
 
 
@@ -61,9 +72,8 @@ def _unquote(line: int, token: str) -> str:
 
 def _splits(line: int, tokens: list[str]) -> tuple[list[str], list[str]]:
     """Return the values as Weka splits them, at commas and spaces, and as KEEL does, at commas."""
-    runs = [
-        [_unquote(line, t) for t in run] for comma, run in groupby(tokens, ",".__eq__) if not comma
-    ]
+    groups = groupby(tokens, lambda token: token == ",")
+    runs = [[_unquote(line, token) for token in run] for is_comma, run in groups if not is_comma]
     return list(chain(*runs)), list(map(" ".join, runs))
 
 

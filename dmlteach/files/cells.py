@@ -7,7 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 MISSING = {"", "?", "<null>", "na", "n/a", "#n/a", "<na>", "nan", "null"}
-LABEL_NAMES = {"class", "label", "target"}
+LABEL_NAMES = {"class", "classes", "label", "labels", "target", "targets"}
+NUMBERS_THE_ROWS = "seems only to number or name the rows"
 NO_ROWS = "it holds no rows of data. Check that the right sheet was saved."
 
 # For each decimal mark, what may separate the thousands, and what a number looks like.
@@ -36,10 +37,11 @@ def to_columns(rows: Iterable, width: int, source: str) -> tuple[list[list[str]]
     flat, lines = [], array("l")
     for line, cells in rows:
         if len(cells) < width or any(cells[width:]):
+            values = "1 value" if extent(cells) == 1 else f"{extent(cells)} values"
             raise ValueError(
-                f"line {line} has {extent(cells)} value{'s' * (extent(cells) > 1)}, but {source} "
-                f"{width}. Give every column one name and a value in each row, put quotes round a "
-                "value that holds the delimiter, and delete titles, notes and totals."
+                f"line {line} has {values}, but {source} {width}. Give every column one name and "
+                "a value in each row, put quotes round a value that holds the delimiter, and "
+                "delete titles, notes and totals."
             )
         flat += cells[:width]
         lines.append(line)
@@ -54,23 +56,51 @@ class Table:
             raise ValueError(NO_ROWS)
         self.lines, self.delimiter = lines, delimiter
         self.columns: dict[str, list[str]] = {}
-        self.doubts: list[str] = []
-        self.outputs: list[str] = []  # the columns that the file declares to be labels,
-        self.categories: list[str] = []  # and to hold more than two categories
+        self.warnings: list[str] = []
+        self.unnamed: set[str] = set()
+        self.outputs: list[str] = []  # the columns that the file declares to be labels
+        self.categories: dict[str, list[str]] = {}  # those that it declares to be categories
+        self.not_features: dict[str, str] = {}  # those that it shows to be no features, and why
         # pandas and R save their row index as first columns that have no name.
-        self.index = [f"x{j}" for j in range(any(names) and len(names) - extent(names[::-1]))]
-        for name, column in zip(names, columns, strict=True):
+        n_index = next((j for j, name in enumerate(names) if name), 0)
+        taken = set(names)
+        for j, (name, column) in enumerate(zip(names, columns, strict=True)):
             if not name or (name.isdigit() and name in self.columns):  # pandas.concat's 0, 1, 0
                 name = f"x{len(self.columns)}"
+                while name in taken:
+                    name = f"_{name}"
+                self.unnamed.add(name)
+            if j < n_index:
+                self.not_features[name] = NUMBERS_THE_ROWS
             if not any(column) and name.casefold() not in LABEL_NAMES:
-                self.doubts.append(f"column {name!r} has a name but no values, and was left out.")
+                self.warnings.append(f"column {name!r} has a name but no values, and was left out.")
             elif self.columns.setdefault(name, column) is not column:
                 raise ValueError(f"two columns are named {name!r}. Keep one row of distinct names.")
         if len(self.columns) < 2:
             raise ValueError("it needs values in at least two columns: a feature and the labels.")
 
-    def doubt(self, name: str, cell: str, remark: str) -> None:
-        self.doubts.append(f"{self.locate(name, cell)}: {cell!r} {remark}")
+    def find(self, wanted: str | int, argument: str) -> str:
+        """Return the name of the column that a name in any letter case, or a position, means."""
+        if isinstance(wanted, str) and wanted in self.columns:
+            return wanted
+        names = list(self.columns)
+        if isinstance(wanted, str):
+            matches = [name for name in names if name.casefold() == wanted.strip().casefold()]
+            if len(matches) == 1:
+                return matches[0]
+        elif -len(names) <= wanted < len(names):
+            return names[wanted]
+        shown = names if len(names) <= 20 else [*names[:10], "...", *names[-10:]]
+        raise ValueError(
+            f"{wanted!r} does not pick out one column. Pass as {argument} a position from 0 to "
+            f"{len(names) - 1}, or one of these names: {', '.join(shown)}."
+        )
+
+    def warn(self, name: str, cell: str, remark: str) -> None:
+        self.warnings.append(f"{self.locate(name, cell)}: {cell!r} {remark}")
+
+    def error(self, name: str, cell: str, remark: str) -> ValueError:
+        return ValueError(f"{self.locate(name, cell)}: {remark}")
 
     def locate(self, name: str, cell: str) -> str:
         return f"line {self.lines[self.columns[name].index(cell)]}, column {name!r}"

@@ -1,21 +1,23 @@
-"""From columns of text to features: the decimal mark, and what is no measurement."""
+"""From columns of text to features: the decimal mark, the numbers and the categories."""
 
 import re
 
 import numpy as np
+import pandas as pd
 
+from dmlteach.files import leaks
 from dmlteach.files.cells import GROUPING, MISSING, NUMBER, Table, is_number, to_numbers
 
 _TWO_READINGS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-# What pandas and R call a row index that has been read back in, or made a column.
-_INDEX_NAME = re.compile(r"unnamed: [\d.]+|index|level_\d|\.\.\.1|row\.?names?", re.IGNORECASE)
-_ID_NAME = re.compile(r"(\b|_)(id|index|row|no|nr)\b|^unnamed|^#$", re.IGNORECASE)
+MAX_DUMMIES = 50_000_000  # as many entries as the largest file could hold
 
 
 def decimal_mark(table: Table, label: str) -> str:
     """Let the first number that has only one reading decide for the whole file."""
     undecided = None
-    for name in (name for name in table.columns if name not in (label, *table.index)):
+    for name in (
+        name for name in table.columns if name != label and name not in table.not_features
+    ):
         for cell in (cell for cell in table.columns[name] if "." in cell or "," in cell):
             marks = [mark for mark, number in NUMBER.items() if number.fullmatch(cell)]
             if len(marks) == 1:
@@ -31,42 +33,92 @@ def decimal_mark(table: Table, label: str) -> str:
     return "."
 
 
-def read(table: Table, label: str, mark: str, mark_is_given: bool) -> dict[str, np.ndarray]:
-    """Return every column but the labels as numbers."""
-    features = {}
-    for name in (name for name in table.columns if name != label):
-        if name in table.index and not all(map(NUMBER[mark].fullmatch, table.columns[name])):
-            table.doubts.append(f"column {name!r} seems only to name the rows, and was left out.")
-            continue
-        features[name] = _feature(table, name, mark, mark_is_given)
-        if name in table.index or _numbers_the_rows(name, features[name]):
-            table.doubts.append(
-                f"column {name!r} seems only to number the rows, and would give the classes away "
-                f"if the rows are sorted. Remove it with X = X.drop(columns={name!r})."
-            )
-        elif name in table.categories:
-            table.doubts.append(f"column {name!r} is a category. Give each code a 0/1 column.")
-    if not features:
-        raise ValueError("it needs a column of numbers beside its row names and its labels.")
-    return features
+def read(
+    table: Table, label: str, y: np.ndarray, keep: set[str], mark: str, mark_is_given: bool
+) -> pd.DataFrame:
+    """Return the measurements as numbers, with the columns that are none as their index."""
+    columns = {name: _values(cells, mark) for name, cells in table.columns.items() if name != label}
+    reasons = leaks.find(columns, y, label, table.unnamed) | table.not_features
+    left_out = {name: reasons[name] for name in columns if name in reasons and name not in keep}
+    if len(left_out) == len(columns):
+        name, reason = left_out.popitem()
+        raise ValueError(
+            f"it needs a column of numbers that are measurements, but column {name!r} {reason}. "
+            f"If it is one, pass keep={name!r}."
+        )
+    categories = {name for name in columns if name in table.categories} - keep - left_out.keys()
+    if sum(len(table.categories[name]) for name in categories) * len(y) > MAX_DUMMIES:
+        raise ValueError(
+            f"its categories' 0/1 columns are over the limit of {MAX_DUMMIES:,} entries. "
+            "Merge the rare categories, or delete the column that has most."
+        )
+
+    features, index = [], []
+    for name, values in columns.items():
+        if name in left_out:
+            index.append(_index_level(name, table.columns[name], values))
+            warning = f"column {name!r} {left_out[name]}, so it is in X.index and is no feature."
+            if values.dtype != object:
+                warning += f" If it is a measurement, pass keep={name!r}."
+            table.warnings.append(warning)
+        elif name in categories:
+            features += _dummies(table, name)
+        else:
+            _check_numbers(table, name, values, mark, mark_is_given)
+            features.append((name, values))
+    names, arrays = zip(*features, strict=True)
+    X = pd.DataFrame(np.array(arrays, dtype=np.float64).T, columns=names, copy=False)
+    return X.set_index(index) if index else X
 
 
-def _feature(table: Table, name: str, mark: str, mark_is_given: bool) -> np.ndarray:
-    cells = table.columns[name]
+def _values(cells: list[str], mark: str) -> np.ndarray:
+    """Return floats if all the cells are numbers or truth values, and otherwise the text."""
     if all(cell.lower() in ("false", "true") for cell in cells):
         return np.array([cell.lower() == "true" for cell in cells], dtype=np.float64)
-    if not all(map(NUMBER[mark].fullmatch, cells)):
-        cell = next(cell for cell in cells if not NUMBER[mark].fullmatch(cell))
-        raise ValueError(f"{table.locate(name, cell)}: {_why_not_a_number(name, cell, mark)}")
-    values = to_numbers(cells, mark)
-    if np.isinf(values).any():
-        cell = cells[np.isinf(values).argmax()]
-        raise ValueError(f"{table.locate(name, cell)}: the number is too large. Correct it.")
+    if all(map(NUMBER[mark].fullmatch, cells)):
+        values = to_numbers(cells, mark)
+        if np.isfinite(values).all():
+            return values
+    return np.array(cells, dtype=object)
+
+
+def _index_level(name: str, cells: list[str], values: np.ndarray) -> pd.Index:
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", cell) for cell in cells):
+        return pd.Index(list(map(int, cells)), name=name)
+    if all(map(str.isdigit, cells)):  # a float would lose leading zeros, or last digits
+        return pd.Index(cells, name=name)
+    return pd.Index(values, name=name)
+
+
+def _dummies(table: Table, name: str) -> list[tuple[str, np.ndarray]]:
+    """Return a 0/1 column for each declared category, so that files of one header agree."""
+    cells, categories = table.columns[name], table.categories[name]
+    codes = pd.Index(categories).get_indexer(cells)
+    if codes.min() < 0:
+        cell = cells[codes.argmin()]
+        raise table.error(name, cell, _why_not_a_number(name, cell, "."))
+    if sorted(map(str.lower, categories)) in (["0", "1"], ["false", "true"]):
+        return [(name, _values(cells, "."))]
+    dummies = [(f"{name}={category}", codes == k) for k, category in enumerate(categories)]
+    if len(dummies) == 2:  # either says it all
+        return dummies[1:]
+    return dummies
+
+
+def _check_numbers(
+    table: Table, name: str, values: np.ndarray, mark: str, mark_is_given: bool
+) -> None:
+    cells = table.columns[name]
+    if values.dtype == object:
+        for cell in cells:
+            if not NUMBER[mark].fullmatch(cell):
+                raise table.error(name, cell, _why_not_a_number(name, cell, mark))
+        cell = cells[np.isinf(to_numbers(cells, mark)).argmax()]
+        raise table.error(name, cell, "the number is too large. Correct it.")
     grouped = (cell for cell in cells if GROUPING[mark][0] in cell)
-    if not mark_is_given and (doubtful := next(filter(_TWO_READINGS.fullmatch, grouped), None)):
-        reading = f"{to_numbers([doubtful], mark)[0]:.0f}, by the other numbers' decimal mark"
-        table.doubt(name, doubtful, f"was read as {reading}. Pass decimal={mark!r} to confirm.")
-    return values
+    if not mark_is_given and (ambiguous := next(filter(_TWO_READINGS.fullmatch, grouped), None)):
+        reading = f"{to_numbers([ambiguous], mark)[0]:.0f}, by the other numbers' decimal mark"
+        table.warn(name, ambiguous, f"was read as {reading}. Pass decimal={mark!r} to confirm.")
 
 
 def _why_not_a_number(name: str, cell: str, mark: str) -> str:
@@ -80,15 +132,3 @@ def _why_not_a_number(name: str, cell: str, mark: str) -> str:
         f"{cell[:40]!r} is not a number. Correct it (no units or symbols), delete the column, or "
         f"give each of its categories a 0/1 column. If it holds the labels, pass target={name!r}."
     )
-
-
-def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
-    n, steps, is_distinct = len(values), np.diff(values), len(np.unique(values)) == len(values)
-    if n < 3 or (values % 1).any():
-        return False
-    if _INDEX_NAME.fullmatch(name) or (is_distinct and _ID_NAME.search(name)):
-        return True
-    if name == "x0" and n >= 10:  # no header: the index of a sample, or of tables joined end to end
-        return bool(is_distinct or np.mean(steps == 1) > 0.85)
-    # Shuffled but complete, or with rows deleted but still in order.
-    return bool(is_distinct and (np.ptp(values) == n - 1 or (n >= 10 and (steps > 0).all())))

@@ -29,9 +29,10 @@ def read(text: str, header: bool | None) -> Table:
     start = _table_start([cells for _, cells in top], width, header)
     line, first = top[start]
     # R's write.table leaves no cell above its row names, but a decimal comma also adds a cell.
-    if len(first) == width - 1 and (delimiter != "," or re.search(r'\d\.\d|^"', plain)):
-        first[:0] = [""] if _are_row_names([cells[0] for _, cells in top[start + 1 :]]) else []
-    # The first row has the last word, but may leave cells at its end empty.
+    is_short = len(first) == width - 1 and (delimiter != "," or re.search(r'\d\.\d|^"', plain))
+    if is_short and _are_row_names([cells[0] for _, cells in top[start + 1 :]]):
+        first.insert(0, "")
+    # The first row sets the width, but may leave cells at its end empty.
     n_cells = min(len(first), max(width, extent(first)))
     columns, lines = to_columns(chain(top[start:], rows), n_cells, f"line {line} has")
     columns = [column for column in columns if any(column)]
@@ -39,14 +40,18 @@ def read(text: str, header: bool | None) -> Table:
     evidence = _has_header(columns)
     names = _commented_names(text, line, len(columns)) if header is not False else []
     if evidence or not names:
-        if (header := evidence if header is None else header) is None:
+        if header is None:
+            header = evidence
+        if header is None:
             raise ValueError(_TWO_READINGS.format(line))
-        names = [" ".join(column.pop(0).split()) if header else "" for column in columns]
-        lines = lines[header:]
+        if header:
+            names, lines = [" ".join(column.pop(0).split()) for column in columns], lines[1:]
+        else:
+            names = [""] * len(columns)
     table = Table(names, columns, lines, delimiter)
     for line, cells in top[:start]:
         if _n_filled(cells) == width and delimiter != " ":  # any title has spaces
-            table.doubts.append(f"line {line} was skipped as a title. Check the column names.")
+            table.warnings.append(f"line {line} was skipped as a title. Check the column names.")
     return table
 
 
@@ -97,7 +102,7 @@ def _without_spare_tabs(rows: list[Row]) -> Iterator[Row]:
     full = [cells for _, cells in rows if _n_filled(cells) == filled]
     if len(set(map(len, full))) > 1 and len(set(map(extent, full))) > 1:
         for cells in full:
-            cells.sort(key="".__eq__)  # the empty cells go last, and the others keep their order
+            cells.sort(key=lambda cell: not cell)  # empty cells go last; the rest keep their order
     return iter(rows)
 
 
@@ -124,16 +129,17 @@ def _table_start(rows: list[list[str]], width: int, header: bool | None) -> int:
 
 def _has_header(columns: list[list[str]]) -> bool | None:
     """Tell names from data by how the first row differs from the rest; None if it could be both."""
-    over_numbers, new_words, recurs, n_unlike = [], [], False, 0
+    over_numbers, new_words, recurs, n_fractions = [], [], False, 0
     for first, *below in columns:
         sample = below[:_SAMPLE_ROWS]
         if 2 * sum(map(is_number, sample)) > len(sample):
             over_numbers.append(first)
-            n_unlike += 0 if any(cell.lstrip("-").isdigit() for cell in sample) else len(sample)
+            if not any(cell.lstrip("-").isdigit() for cell in sample):
+                n_fractions += len(sample)
         elif len(set(below)) < len(below) and first not in below:
             new_words.append(first.casefold())
-        else:
-            recurs |= below.count(first) > 1  # a class; once only might be a repeated header
+        elif below.count(first) > 1:  # a class; once only might be a repeated header
+            recurs = True
     numbers = [cell for cell in over_numbers if is_number(cell)]
     words = {cell.casefold() for cell in over_numbers if not is_number(cell)} - MISSING
     if recurs and (numbers or not words):
@@ -143,8 +149,9 @@ def _has_header(columns: list[list[str]]) -> bool | None:
     # Columns may be named by whole numbers, which count up or stand over nothing but fractions.
     counts = (list(map(str, range(start, start + len(numbers)))) for start in (0, 1))
     are_names = numbers[:3] == ["0", "1", "2"] or (len(numbers) > 1 and numbers in counts)
-    are_names |= "".join(numbers).isdigit() and n_unlike >= 10
-    return None if words or new_words or are_names else False
+    if words or new_words or are_names or ("".join(numbers).isdigit() and n_fractions >= 10):
+        return None
+    return False
 
 
 def _commented_names(text: str, first_line: int, width: int) -> list[str]:

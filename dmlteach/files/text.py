@@ -11,7 +11,10 @@ from typing import Any
 
 from bs4 import UnicodeDammit
 
+from dmlteach.files.cells import NO_ROWS
+
 MAX_BYTES = 100_000_000
+MAX_COLUMNS = 100_000
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
 _MARKUP = re.compile(r"""\s*(\[\s*[\[{]|\{\s*"|array\(|<(\?xml|!doctype|html|table)|\\begin\{)""")
 
@@ -21,11 +24,13 @@ def read(path: Path, encoding: str | None) -> str:
     content = _read_bytes(path)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError("it is a workbook or a zip archive. Save the sheet as CSV, or unpack it.")
-    if encoding is None and content:
+    if not content:
+        raise ValueError(NO_ROWS)
+    if encoding is None:
         text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     else:
         try:
-            text = content.decode(encoding or "utf-8")
+            text = content.decode(encoding)
         except (UnicodeError, LookupError) as error:
             raise ValueError(f"{encoding=} does not fit it ({error}). Pass another.") from None
     if re.search(r"[\x00-\x08]", text):
@@ -37,7 +42,21 @@ def read(path: Path, encoding: str | None) -> str:
         raise ValueError("it is JSON, HTML, XML, LaTeX or a printed array. Save it as CSV.")
     # NFC, since an accented letter can be stored in two ways that look the same.
     text = unicodedata.normalize("NFC", text).lstrip("\ufeff").rstrip("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    _check_width(text)
+    return text
+
+
+def _check_width(text: str) -> None:
+    """Refuse a line of too many values, before anything splits it."""
+    for match in re.finditer(rf"(?m)^.{{{MAX_COLUMNS},}}", text):
+        n_delimiters = max(map(match[0].count, ",;\t|"))
+        if (n_delimiters or len(match[0].split(maxsplit=MAX_COLUMNS)) - 1) >= MAX_COLUMNS:
+            line = text.count("\n", 0, match.start()) + 1
+            raise ValueError(
+                f"line {line} is over the limit of {MAX_COLUMNS:,} columns. Put each row on a "
+                "line of its own, or use pandas.read_csv."
+            )
 
 
 def _read_bytes(path: Path) -> bytes:
