@@ -4,12 +4,12 @@ A triplet says that row j should be nearer to row i than row l is. Constraints a
 numbers. They come from class labels, by way of each row's neighbours, or straight from the user.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dmlteach._support.validation import Indices, as_row_numbers
+from dmlteach._support.validation import Indices, as_row_numbers, check_row_numbering
 from dmlteach.neighbors import Neighborhoods
 
 __all__: list[str] = []
@@ -37,7 +37,7 @@ def triplets(neighborhoods: Neighborhoods | ArrayLike) -> Indices:
     j is a neighbour of i's class and l one of another class. The order is by i, then j, then l,
     each nearest first. An array of triplets is returned as it is.
     """
-    return np.column_stack(as_triplets(neighborhoods, None).rows())
+    return np.column_stack(as_triplets(neighborhoods).rows())
 
 
 def neighbor_pairs(neighbors: Indices) -> Indices:
@@ -66,11 +66,13 @@ def given_triplets(rows: ArrayLike, n_rows: int | None) -> Triplets:
     return Triplets(np.column_stack(np.divmod(keys, base)), near, far)
 
 
-def as_triplets(constraints: Neighborhoods | ArrayLike, n_rows: int | None) -> Triplets:
-    """Return the triplets of neighbourhoods, or of an array, once sure that they fit n_rows."""
+def as_triplets(constraints: Neighborhoods | ArrayLike, X: Any = None) -> Triplets:
+    """Return the triplets of neighbourhoods, or of an array, once sure that they fit X."""
+    n_rows = None if X is None else len(X)
     is_two = isinstance(constraints, tuple | list | np.ndarray) and len(constraints) == 2
     tables = [np.asarray(table) for table in constraints] if is_two else []  # type: ignore[union-attr]
     if not (is_two and tables[0].ndim == tables[1].ndim == 2):
+        check_row_numbering(X)
         return given_triplets(constraints, n_rows)
     n = n_rows or len(tables[0])
     if not all(len(table) == n and -1 <= table.min() <= table.max() < n for table in tables):

@@ -15,6 +15,7 @@ PATHS = ["plain", "compiled", "in blocks"]
 def forced(path):
     limit = np.inf if path == "plain" else -1
     twins = {name: twin._replace(plain_up_to=limit) for name, twin in _fast.TWINS.items()}
+    del twins["row_norms"]  # which follows the form of Z, and so the path of z_matrix
     with (
         patch.dict(_fast.TWINS, twins),
         patch.object(compiler, "has_numba", lambda: path == "compiled"),

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, minmax_scale
@@ -114,6 +116,9 @@ def assert_honest(model, X, y):
         size -= X.shape[1] + model.gamma * n_pairs
     elif isinstance(model, LMNN):
         size = max(size, 1)
+    assert (
+        model.lower_bound_ <= best * (1 + 1e-6) <= getattr(model, "upper_bound_", np.inf) * 1.00001
+    )
     assert error <= model.dual_gap_ * size + 1e-7 * value
     return error / size
 
@@ -151,11 +156,11 @@ def test_a_tight_fit_reaches_the_optimum_of_cvxpy(model):
 def test_the_gap_is_honest_wherever_the_solver_stops(learner, seed, d, n_classes, max_iter):
     X, y = blobs(seed, 18, d, n_classes)
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
+        warnings.simplefilter("always")
         model = learner(max_iter=max_iter).fit(X, y)
     warned = any(warning.category is ConvergenceWarning for warning in caught)
     assert model.converged_ == (model.dual_gap_ <= model.tol) == (not warned)
-    if learner is not SCML or model.weights_.any():
+    if not any("Euclidean" in str(warning.message) for warning in caught):
         try:
             assert_honest(model, X, y)
         except RuntimeError:  # Clarabel's answer is inaccurate, so there is nothing to compare with
@@ -301,12 +306,11 @@ def test_too_many_pairs_are_refused_at_once():
 
 
 @pytest.mark.parametrize("learner", OBJECTIVES)
-def test_n_components_keeps_the_nearest_metric_of_that_rank(learner):
+def test_n_components_keeps_the_principal_components_of_the_mapped_rows(learner):
     X, y = blobs(11, d=4)
     whole, short = learner().fit(X, y), learner(n_components=2).fit(X, y)
-    values, vectors = np.linalg.eigh(whole.get_mahalanobis_matrix())
-    nearest = vectors[:, 2:] * values[2:] @ vectors[:, 2:].T
-    np.testing.assert_allclose(short.get_mahalanobis_matrix(), nearest, atol=1e-9 * values[-1])
+    expected = pdist(PCA(2).fit_transform(whole.transform(X)))
+    np.testing.assert_allclose(pdist(short.transform(X)), expected, atol=1e-9 * expected.max())
     assert short.transform(X).shape == (36, 2) and len(short.get_feature_names_out()) == 2
     assert short.objective_ == whole.objective_
 

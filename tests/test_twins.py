@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from paths import PATHS, forced
 
 from dmlteach import _fast
-from dmlteach._fast.implicit_z import row_norms
 from dmlteach.baselines import _impostors, _itml, _lmnn, _pairs, _scml
 from dmlteach.constraints import given_triplets, neighbor_triplets
 from dmlteach.mcml import anchor_pairs, anchors
@@ -18,7 +17,9 @@ from dmlteach.mcml._pairs import near_rows
 from dmlteach.mcml.objective import evaluate
 from dmlteach.neighbors import nearest, neighborhoods, score_lists
 from dmlteach.tpdml.dual_cd import sweep
+from dmlteach.tpdml.interior_point import weighted_gram
 from dmlteach.tpdml.phase1 import sigma, z_matrix
+from dmlteach.tpdml.working_set import row_norms
 
 N, D = 30, 5
 
@@ -47,10 +48,14 @@ def call_sigma(rng):
     return sigma(X + 1e3, some_triplets(rng, X, codes))
 
 
-def call_z_matrix(rng):
+def some_z(rng):
     X, codes = lattice(rng)
-    Z = z_matrix(X, some_triplets(rng, X, codes), rng.normal(size=(D, 3)))
-    return np.asarray(Z), Z @ rng.random(3), rng.random(len(Z)) @ Z, row_norms(Z), Z[np.r_[4, 1]]
+    return z_matrix(X, some_triplets(rng, X, codes), rng.normal(size=(D, 3)))
+
+
+def call_z_matrix(rng):
+    Z = some_z(rng)
+    return np.asarray(Z), Z @ rng.random(3), rng.random(len(Z)) @ Z, Z[np.r_[4, 1]]
 
 
 def call_sweep(rng):
@@ -101,6 +106,8 @@ CALLS = {
     "closest": lambda rng: closest(lattice(rng)[0], lattice(rng)[0][:9]),
     "sigma": call_sigma,
     "z_matrix": call_z_matrix,
+    "row_norms": lambda rng: row_norms(some_z(rng)),
+    "weighted_gram": lambda rng: weighted_gram(rng.normal(size=(N, D)), rng.random(N)),
     "sweep": call_sweep,
     "evaluate": call_evaluate,
     "squared_distances": pair_sum(_pairs.squared_distances, 0),

@@ -4,9 +4,6 @@ A plain function marked `twinned` runs as written on a small problem, so that no
 compiler. A large problem goes to the function of the same name in the file that `TWINS` gives.
 Where Numba is missing, or ``NUMBA_DISABLE_JIT=1`` is set, ``in_blocks.py`` feeds it to the plain
 function a block at a time. The choice depends on nothing else, so a fit is repeatable.
-
-Two more files have no twin in the table. ``working_set.py`` and ``interior_point.py`` reach the
-optimum of ``tpdml/dual_cd.py`` by another method, and ``solver=`` chooses between the two.
 """
 
 import functools
@@ -44,6 +41,8 @@ TWINS = {
     # tpdml/
     "sigma": Twin("implicit_z", _triplet_numbers, 5e5),
     "z_matrix": Twin("implicit_z", _triplet_numbers, 5e5),
+    "row_norms": Twin("implicit_z", lambda Z: hasattr(Z, "row_norms"), 0, needs_numba=False),
+    "weighted_gram": Twin("implicit_z", lambda Z, _: Z.size * Z.shape[1], 2**25, needs_numba=False),
     "sweep": Twin("sweeps", _rows, 64),
     # mcml/objective.py
     "evaluate": Twin("softmax", lambda A, Y, X, pairs: len(X) * len(Y), 5e4),

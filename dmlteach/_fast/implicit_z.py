@@ -1,4 +1,4 @@
-"""Twins of ``tpdml/phase1.py``, which work on each pair once and not on each triplet."""
+"""Twins for ``tpdml/``. Most work on each pair once, and not on each triplet."""
 
 from functools import cached_property
 from typing import Any
@@ -7,20 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmlteach._fast.compiler import kernel
-from dmlteach._fast.pair_sums import laplacian_product, weighted_distances, weighted_squares
+from dmlteach._fast.pair_sums import (
+    laplacian_product,
+    squared_distances,
+    weighted_distances,
+    weighted_squares,
+)
 from dmlteach._support.memory import require_memory
+from dmlteach._support.threads import map_blocks
 from dmlteach._support.validation import Floats, Indices
 
 _Numbers = NDArray[np.uint32]
 
 
-def sigma(X: Floats, triplets: Any) -> Floats:
+def sigma(X: Floats, triplets: Any) -> tuple[Floats, float]:
     """Twin of `sigma`: Σ = XᵀGX, for the Laplacian G of the pairs, each weighted by its uses."""
     require_sigma(X.shape[1])
     pairs, near, far = triplets
     X = X - X.mean(axis=0)  # or a large offset would swallow the differences
-    Sigma = X.T @ laplacian_product(X, pairs, _scatter(np.ones(len(near)), near, far, len(pairs)))
-    return (Sigma + Sigma.T) / 2
+    as_far, as_near = (np.bincount(numbers, minlength=len(pairs)) for numbers in (far, near))
+    Sigma = X.T @ laplacian_product(X, pairs, (as_far - as_near).astype(np.float64))
+    return (Sigma + Sigma.T) / 2, squared_distances(X, pairs) @ (as_far + as_near)
 
 
 def require_sigma(d: int) -> None:
@@ -109,9 +116,15 @@ class ImplicitZ:
 #: Twin of `z_matrix`.
 z_matrix = ImplicitZ
 
-#: What the solvers take for Z.
-Matrix = Floats | ImplicitZ
+
+def row_norms(Z: ImplicitZ) -> Floats:
+    return Z.row_norms
 
 
-def row_norms(Z: Matrix) -> Floats:
-    return Z.row_norms if isinstance(Z, ImplicitZ) else np.sqrt(np.einsum("tk,tk->t", Z, Z))
+def weighted_gram(Z: Floats, weights: Floats) -> Floats:
+    def gram(rows: slice) -> Floats:
+        scaled = Z[rows] * np.sqrt(weights[rows])[:, None]
+        return scaled.T @ scaled
+
+    m = Z.shape[1]
+    return sum(map_blocks(gram, len(Z), max(4 * m, 2**25 // m**2)), np.zeros((m, m)))

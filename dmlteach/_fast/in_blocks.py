@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dmlteach._fast.implicit_z import ImplicitZ, require_sigma, row_norms
+from dmlteach._fast.implicit_z import ImplicitZ, require_sigma
 from dmlteach._support.validation import Floats, Indices
 
 Plain = Callable[..., Any]
@@ -44,11 +44,15 @@ def closest(plain: Plain, X: Floats, centres: Floats) -> Indices:
     return np.concatenate([plain(X[at], centres) for at in _blocks(len(X), len(centres))])
 
 
-def sigma(plain: Plain, X: Floats, triplets: Any) -> Floats:
+def sigma(plain: Plain, X: Floats, triplets: Any) -> tuple[Floats, float]:
     d, (_, near, far) = X.shape[1], triplets
     require_sigma(d)
     blocks = (triplets._replace(near=near[at], far=far[at]) for at in _blocks(len(near), d, d))
-    return sum((plain(X, block) for block in blocks), np.zeros((d, d)))
+    Sigma, size = np.zeros((d, d)), 0.0
+    for block in blocks:
+        part, part_size = plain(X, block)
+        Sigma, size = Sigma + part, size + part_size
+    return Sigma, size
 
 
 class _UncompiledZ(ImplicitZ):
@@ -67,7 +71,7 @@ class _UncompiledZ(ImplicitZ):
 
     @cached_property
     def row_norms(self) -> Floats:
-        return np.concatenate([row_norms(self[at]) for at in _blocks(*self.shape)])
+        return np.concatenate([np.linalg.norm(self[at], axis=1) for at in _blocks(*self.shape)])
 
 
 def z_matrix(plain: Plain, *arguments: Any) -> ImplicitZ:

@@ -15,7 +15,8 @@ from dmlteach._support.validation import Floats
 class Loop(ExitStack):
     """Call `stop` after each iteration, inside ``with Loop(...) as loop``.
 
-    The loop is told of each iterate, and does not ask for it, since SciPy's solvers work so.
+    Every solver is a generator. It yields an iterate, which has an ``objective``, after each step,
+    and ends only when it can do no better. Its caller judges the iterate, and tells the loop.
     """
 
     def __init__(self, title: str, max_iter: int, verbose: bool, total: int | None = None) -> None:

@@ -1,4 +1,4 @@
-"""How much memory this seat has."""
+"""How much memory this machine, or its container, allows."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,7 +24,7 @@ def require_memory(n_bytes: float, what: str, alternative: str) -> None:
 
 
 def _group_limits() -> Iterator[int]:
-    """Yield what Linux allows our control group, and each above it: a JupyterHub seat, say."""
+    """Yield what Linux allows our control group, and each above it: a container, say."""
     with suppress(OSError, ValueError):  # other systems have no groups
         for line in (_ROOT / "proc/self/cgroup").read_text("utf-8").splitlines():
             _, controller, path = line.split(":", 2)

@@ -36,8 +36,12 @@ def check_number(
     if is_number and (value > above or (or_equal and value == above)) and at_most >= value < below:
         return
     allowed = f"{'at least' if or_equal else 'greater than'} {above:g}"
-    allowed += f" and at most {at_most:g}" * (at_most < math.inf)
-    allowed += f" and less than {below:g}" * (below < math.inf) + f", or {also}" * bool(also)
+    if at_most < math.inf:
+        allowed += f" and at most {at_most:g}"
+    if below < math.inf:
+        allowed += f" and less than {below:g}"
+    if also:
+        allowed += f", or {also}"
     raise ValueError(f"{name} must be a finite number {allowed}; got {value!r}.")
 
 
@@ -142,6 +146,23 @@ def as_row_numbers(name: str, array: Any, width: int, n_rows: int | None) -> Ind
                 f"{wanted}{limit}."
             )
     return numbers.astype(np.intp)
+
+
+def check_row_numbering(X: Any) -> None:
+    """Refuse a DataFrame in which a row's number could be its position or its index label."""
+    if not hasattr(X, "iloc"):
+        return
+    import pandas as pd
+
+    # By way of text, so that whole numbers of any type count, and dates do not.
+    labels = pd.to_numeric([str(label) for label in X.index], errors="coerce")
+    if np.array_equal(labels, np.floor(labels)) and not np.array_equal(labels, np.arange(len(X))):
+        raise ValueError(
+            f"X is a DataFrame whose index is not 0, 1, …, {len(X) - 1}, so the numbers in your "
+            "pairs or triplets are ambiguous: they may be positions or index labels. Pass "
+            "X.reset_index(drop=True). If they are labels, first turn each array T of them into "
+            "positions: X.index.get_indexer(np.ravel(T)).reshape(np.shape(T))."
+        )
 
 
 def check_same_columns(X: Any, queries: Any) -> None:

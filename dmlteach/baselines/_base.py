@@ -21,7 +21,7 @@ from dmlteach._support.validation import (
     check_number,
 )
 from dmlteach.baselines._pairs import squared_distances
-from dmlteach.metric import MetricLearner, principal_rows
+from dmlteach.metric import MetricLearner, principal_rows, shortened
 
 
 class Iterate(NamedTuple):
@@ -29,7 +29,8 @@ class Iterate(NamedTuple):
 
     solution: Floats
     objective: float
-    gap: float
+    lower_bound: float
+    gap: float  # between the two, relative to a size that suits the problem
 
 
 class CertifiedLearner(MetricLearner):
@@ -53,7 +54,10 @@ class CertifiedLearner(MetricLearner):
 
     def _finish(self, X: Floats, L: Floats) -> Self:
         """Keep the map, and warn of a missed certificate with only the remedies that fit."""
-        self.components_ = principal_rows(L, self.n_components or X.shape[1])
+        if self.n_components is None:
+            self.components_ = principal_rows(L, X.shape[1])
+        else:
+            self.components_ = shortened(L, X, self.n_components)
         if not self.converged_:
             advice = f"Raise max_iter or tol{or_scale(X)}."
             if self.dual_gap_ == np.inf:
@@ -95,6 +99,7 @@ class CertifiedLearner(MetricLearner):
                 if is_last or not iterate.gap > self.tol:
                     break
         self.objective_, self.dual_gap_ = float(iterate.objective), gap
+        self.lower_bound_ = float(min(iterate.lower_bound, iterate.objective)) if sound else -np.inf
         self.history_, self.n_iter_, self.converged_ = loop.history, loop.n_iter, loop.converged
         return iterate.solution
 

@@ -43,7 +43,7 @@ class DMLEig(PairLearner):
     n_neighbors : int, default=5
         Pairs of each kind for each row.
     n_components : int, optional
-        Keep only the map's longest rows: see `dmlteach.baselines`.
+        Shorten the map to this many rows: see `dmlteach.baselines`.
     max_iter : int, default=500
         The most Frank-Wolfe steps. Each raises the rank of M by at most one.
     tol : float, default=1e-2
@@ -61,7 +61,10 @@ class DMLEig(PairLearner):
         The rows (i, j), and the rows (i, l).
     trace_penalty_ : float
         The number δ.
-    objective_, dual_gap_, n_iter_, converged_, history_
+    upper_bound_ : float
+        No metric's least distance exceeds this. Since the problem is a maximisation, it is this
+        bound that certifies the fit, and ``lower_bound_`` is ``objective_`` itself.
+    objective_, lower_bound_, dual_gap_, n_iter_, converged_, history_
         How the fit ended: see `dmlteach.baselines`.
     """
 
@@ -97,7 +100,7 @@ class DMLEig(PairLearner):
         spread = squared_distances(X, similar).sum() or squared_distances(X, dissimilar).sum()
         self.trace_penalty_ = self.ridge * float(spread) / X.shape[1]
         if len(dissimilar) == 0:
-            self._follow(iter([Iterate(X, objective=0.0, gap=0.0)]))
+            self._follow(iter([Iterate(X, objective=0.0, lower_bound=0.0, gap=0.0)]))
             return self._keep_euclidean(
                 "each dissimilar pair joins copies of one row, which no metric can push apart. "
                 "Drop the repeated rows, or give it more pairs (from labels, by n_neighbors)."
@@ -105,22 +108,33 @@ class DMLEig(PairLearner):
         W = whitener(scatter(X, similar) + self.trace_penalty_ * np.eye(X.shape[1]))
         return self._follow(_solve(X @ W, dissimilar), sound) @ W.T
 
+    def _follow(self, solver: Iterator[Iterate], sound: bool = True) -> Floats:
+        """Report the solver's minimisation as the maximisation that the paper poses."""
+        F = super()._follow(solver, sound)
+        self.upper_bound_ = abs(self.lower_bound_)
+        self.objective_ = self.lower_bound_ = abs(self.objective_)
+        self.history_["objective"] = np.abs(self.history_["objective"])
+        return F
+
 
 def _solve(X: Floats, pairs: Indices) -> Iterator[Iterate]:
-    """Maximise the least distance over S = FᵀF of trace 1, adding a row to F at each step."""
+    """Maximise the least distance over S = FᵀF of trace 1, adding a row to F at each step.
+
+    Like every solver, it reports a minimisation: that of minus the least distance.
+    """
     _, v = _leading_eigenpair(scatter(X, pairs))
     F, bound = v[None], np.inf
     d = squared_distances(X @ F.T, pairs)
     softness = float(d.mean())
-    best = Iterate(F, 0.0, 1.0)
+    best_F, best = F, 0.0
     while True:
         _, weights = _soft_minimum(d, softness)
         # No S of trace 1 has a weighted mean distance, let alone a least one, above this.
         largest, v = _leading_eigenpair(scatter(X, pairs, weights))
         bound = min(bound, largest)
-        if d.min() > best.objective:
-            best = Iterate(F, d.min(), 1.0)
-        yield best._replace(gap=1 - best.objective / bound)
+        if d.min() > best:
+            best_F, best = F, d.min()
+        yield Iterate(best_F, -best, -bound, 1 - best / bound)
         if weights @ d - d.min() > largest - weights @ d:
             softness /= 2  # the smoothing is now the larger part of the gap
         share = _best_share(d, squared_distances(X @ v[:, None], pairs), softness)

@@ -39,7 +39,7 @@ class ITML(PairLearner):
         Pairs to draw of each kind, before repeats are dropped. None draws 20·(number of classes)²,
         but at most 50 for each row.
     n_components : int, optional
-        Keep only the map's longest rows: see `dmlteach.baselines`.
+        Shorten the map to this many rows: see `dmlteach.baselines`.
     max_iter : int, default=1000
         The most passes over the pairs.
     tol : float, default=1e-3
@@ -57,7 +57,7 @@ class ITML(PairLearner):
         The two rows of each pair.
     bounds_ : tuple of float
         The squared distances (u, ℓ).
-    objective_, dual_gap_, n_iter_, converged_, history_
+    objective_, lower_bound_, dual_gap_, n_iter_, converged_, history_
         How the fit ended: see `dmlteach.baselines`.
     """
 
@@ -135,7 +135,8 @@ def _solve(
         if is_definite:
             dual = np.linalg.slogdet(np.eye(d) + scatter(X, pairs, duals * scales))[1]
             dual += gamma * np.log1p(-signs * duals / gamma).sum()
-        yield Iterate(L, constant + primal, (primal - dual) / max(primal, 1e-9 * constant))
+        gap = (primal - dual) / max(primal, 1e-9 * constant)
+        yield Iterate(L, constant + primal, constant + dual, gap)
 
 
 @twinned

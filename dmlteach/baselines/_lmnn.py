@@ -18,6 +18,7 @@ from dmlteach.neighbors import neighborhoods
 _STEPS_A_SEARCH = 20
 _FIRST_DISTANCE = 3.0  # the mean d_ij at the start; a smaller one would start with more impostors
 _FIRST_WIDTH = 0.4  # of the hinge's rounded corner
+_THIN = 1e-5  # a spread, where each feature has a range of 1
 # Every step visits every impostor, so a start with more than both of these is refused.
 _FEW_IMPOSTORS, _IMPOSTORS_A_ROW = 2_000_000, 500
 
@@ -48,7 +49,7 @@ class LMNN(CertifiedLearner):
         Adds δ·tr M to Σ d_ij, where δ is ``ridge`` times the mean eigenvalue of the target pairs'
         scatter matrix. At 0 the problem is the paper's.
     n_components : int, optional
-        Keep only the map's longest rows: see `dmlteach.baselines`.
+        Shorten the map to this many rows: see `dmlteach.baselines`.
     max_iter : int, default=200
         The most iterations, each of up to 20 steps and a search for impostors.
     tol : float, default=1e-2
@@ -66,7 +67,7 @@ class LMNN(CertifiedLearner):
         The rows (i, j).
     trace_penalty_ : float
         The number δ.
-    objective_, dual_gap_, n_iter_, converged_, history_
+    objective_, lower_bound_, dual_gap_, n_iter_, converged_, history_
         How the fit ended: see `dmlteach.baselines`.
     """
 
@@ -102,16 +103,40 @@ class LMNN(CertifiedLearner):
         spans = np.ptp(X, axis=0)
         scales = np.divide(1, spans, out=np.zeros_like(spans), where=spans > 1e-100)
         sound = survives_rounding(X * scales, targets)
-        X = (X - X.mean(axis=0)) * scales
-        pull = scatter(X, targets) + self.trace_penalty_ * np.diag(scales**2)
+        B = np.diag(scales)
+        if sound and self.trace_penalty_ == 0:  # a ridge would keep M out of thin directions
+            B = B @ _stretcher(X * scales)
+        X = (X - X.mean(axis=0)) @ B
+        pull = scatter(X, targets) + self.trace_penalty_ * B.T @ B
         W = whitener(pull / len(targets) + 1e-3 * X.T @ X / len(X) + 1e-10 * np.eye(len(pull)))
         start = np.linalg.inv(W).T * np.sqrt(
             _FIRST_DISTANCE * len(targets) / (np.trace(pull) or 1.0)
         )
-        X, W = X @ W, W * scales[:, None]
+        X, W = X @ W, B @ W
         pull = scatter(X, targets) + self.trace_penalty_ * W.T @ W
         problem = _Problem(X, codes, targets, (1 - self.mu) * pull, self.mu)
-        return self._follow(_solve(problem, start, suspects), sound) @ W.T
+        L = self._follow(_solve(problem, start, suspects), sound) @ W.T
+
+        # At M = 0 each triplet costs μ. The solver can only creep towards that point.
+        at_zero = self.mu * float(np.sum(len(X) - np.bincount(codes)[codes[targets[:, 0]]]))
+        if self.converged_ and self.objective_ >= at_zero * (1 - 1e-12):
+            self.objective_ = self.history_["objective"][-1] = at_zero
+            return self._keep_euclidean(
+                "it found no metric better than M = 0, since a row's targets are no nearer to it "
+                "than the other classes are. Try fewer neighbours, a larger mu, or other features."
+            )
+        return L
+
+
+def _stretcher(X: Floats) -> Floats:
+    """Return the map that widens each thin direction of X, unless its spread is only rounding.
+
+    The solver and its bound would miss such a direction: a duration, say, given as two times.
+    """
+    _, spreads, axes = np.linalg.svd((X - X.mean(axis=0)) / np.sqrt(len(X)), full_matrices=False)
+    rounding = 1e-15 * np.linalg.norm(np.abs(X).max(axis=0))
+    thin = (spreads > rounding) & (spreads < _THIN)
+    return np.eye(X.shape[1]) + axes[thin].T * (_THIN / spreads[thin] - 1) @ axes[thin]
 
 
 class _Problem:
@@ -146,8 +171,8 @@ class _Problem:
         sums, on_targets, on_impostors = self._hinges(self.X @ L.T, impostors, width)
         hinge, _, slopes, rounding = self.mu * sums
         push = scatter(self.X, impostors, on_impostors) - scatter(self.X, self.targets, on_targets)
-        floor = 1e-10 * len(self.targets) * np.eye(len(push))  # the pull may be singular
-        excess = eigh(self.mu * push, self.pull + floor, eigvals_only=True)[-1]
+        jitter = 1e-10 * len(self.targets) * np.eye(len(push))  # the pull may be singular
+        excess = eigh(self.mu * push, self.pull + jitter, eigvals_only=True)[-1]
         return np.vdot(L @ self.pull, L) + hinge, slopes / max(excess, 1), rounding
 
     def _hinges(self, mapped: Floats, impostors: Indices, width: float) -> Any:
@@ -171,7 +196,7 @@ def _solve(problem: _Problem, L: Floats, suspects: Indices) -> Iterator[Iterate]
             "or fit on a sample of the classes."
         )
     active = merge(found, suspects)
-    best = Iterate(L, np.inf, np.inf)
+    best_L, best = L, np.inf
     while True:
         trial = descend(partial(problem.smoothed, impostors=active, width=width), L, n_steps)
         if np.linalg.norm(problem.X @ trial.T) < 1e-6 * np.linalg.norm(problem.X @ L.T):
@@ -182,9 +207,9 @@ def _solve(problem: _Problem, L: Floats, suspects: Indices) -> Iterator[Iterate]
             trial = np.linalg.qr(np.vstack([L, trial]), mode="r") / np.sqrt(2)
         objective, new_bound, rounding = problem.certify(trial, found, width)
         bound = max(bound, new_bound)
-        if objective < best.objective:
-            best = Iterate(trial, objective, np.inf)
-        yield best._replace(gap=(best.objective - bound) / max(best.objective, 1))
+        if objective < best:
+            best_L, best = trial, objective
+        yield Iterate(best_L, best, bound, (best - bound) / max(best, 1))
         if problem.smoothed(trial, found, width)[0] <= problem.smoothed(L, active, width)[0]:
             L, active, n_steps = trial, found, min(2 * n_steps, _STEPS_A_SEARCH)
             if rounding > 0.5 * (objective - new_bound):

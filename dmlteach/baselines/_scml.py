@@ -54,7 +54,7 @@ class SCML(CertifiedLearner):
     n_basis : int or None, default=None
         The most vectors in the basis. None allows 20 for each feature, up to 1000.
     n_components : int, optional
-        Keep only the map's longest rows: see `dmlteach.baselines`.
+        Shorten the map to this many rows: see `dmlteach.baselines`.
     max_iter : int, default=500
         The most Newton steps.
     tol : float, default=1e-3
@@ -75,7 +75,7 @@ class SCML(CertifiedLearner):
         then many w may give the best M, and this need not be the sparsest.
     triplets_ : ndarray of shape (T, 3)
         The rows (i, j, l).
-    objective_, dual_gap_, n_iter_, converged_, history_
+    objective_, lower_bound_, dual_gap_, n_iter_, converged_, history_
         How the fit ended: see `dmlteach.baselines`.
     """
 
@@ -130,7 +130,7 @@ def _solve(P: Floats, triplets: Triplets, beta: float) -> Iterator[Iterate]:
     pairs, near, far = triplets.pairs, triplets.near.astype(np.intp), triplets.far.astype(np.intp)
     T, width, bound, damping = len(near), 2 / 3, 0.0, 1e-3
     w, violations = np.zeros(P.shape[1]), np.ones(T)
-    best = Iterate(w, np.inf, np.inf)
+    best_w, best = w, np.inf
     sizes = weighted_squares(P, pairs, np.full(len(pairs), 1 / len(pairs))) ** 2
     for iteration in count():
         slopes = np.clip(violations / width, 0, 1)
@@ -140,10 +140,10 @@ def _solve(P: Floats, triplets: Triplets, beta: float) -> Iterator[Iterate]:
         new_bound = slopes.mean() * beta / max(gains.max(), beta)
         hinges = np.maximum(violations, 0)
         objective, bound = hinges.mean() + beta * w.sum(), max(bound, new_bound)
-        if objective < best.objective:
-            best = Iterate(w, objective, np.inf)
+        if objective < best * (1 - 1e-14):  # or rounding alone could displace w = 0
+            best_w, best = w, objective
         if iteration > 0 or gains.max() <= beta:  # the start counts only if it is the answer
-            yield best._replace(gap=1 - bound / best.objective)
+            yield Iterate(best_w, best, bound, 1 - bound / best)
         if hinges @ (1 - slopes) / T > 0.5 * (objective - new_bound):
             width /= 3  # the rounding is now the larger part of the gap
             continue

@@ -8,7 +8,9 @@ As in the paper, A is the rotation here. The reading order:
 1. ``neighbors.py`` and ``constraints.py``, in the package above: the neighbours, and the triplets.
 2. ``phase1.py``: Σ, the rotation, and the matrix Z.
 3. ``phase2.py``: the programme, its dual, and the gap that certifies an answer.
-4. ``dual_cd.py``: coordinate descent on the dual.
+4. ``dual_cd.py``: coordinate descent on the dual, which is ``solver="dual_cd"``.
+5. ``interior_point.py`` and ``working_set.py``: the default solver. The second picks the few
+   triplets whose α is uncertain, and the first solves for those.
 
 Then ``_solve.py`` chooses a solver and stops it, and ``_estimators.py`` joins the phases.
 """

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 
-from dmlteach._fast.implicit_z import Matrix
 from dmlteach._support.memory import require_memory
 from dmlteach._support.progress import progress_bar
 from dmlteach._support.threads import own_threads
@@ -20,7 +19,8 @@ from dmlteach.metric import MetricLearner, with_fixed_signs
 from dmlteach.neighbors import Neighborhoods, knn_predict, nearest, neighborhoods
 from dmlteach.tpdml._solve import MAX_ITER, Solution, Solver, check_settings, run_solver, shortfall
 from dmlteach.tpdml._with_cvxpy import check_size
-from dmlteach.tpdml.phase1 import rotation, sigma, z_matrix
+from dmlteach.tpdml.phase1 import eigenpairs, z_matrix
+from dmlteach.tpdml.phase2 import Matrix
 
 
 class _TwoPhases(MetricLearner):
@@ -69,6 +69,7 @@ class _TwoPhases(MetricLearner):
         self.weights_ = np.ones_like(solution.w) if is_euclidean else solution.w
         self.components_ = (self.rotation_ * np.sqrt(self.weights_)).T
         self.objective_, self.dual_gap_ = solution.objective, solution.gap
+        self.lower_bound_ = solution.lower_bound
         self.converged_, self.history_ = solution.converged, solution.history
         self.n_iter_ = len(solution.history["gap"])
         if is_euclidean:
@@ -116,8 +117,9 @@ class TPDML(_TwoPhases):
     weights_ : array of shape (m,)
         The weights w. With no positive eigenvalue w = 0 is optimal: a warning says so, and
         these are all 1, while ``objective_`` and ``dual_gap_`` describe w = 0.
-    objective_, dual_gap_, converged_, history_
-        The ``objective``, ``gap``, ``converged`` and ``history`` of the `Solution`.
+    objective_, lower_bound_, dual_gap_, converged_, history_
+        The `Solution`'s ``objective``, ``lower_bound``, ``gap``, ``converged`` and ``history``.
+        They describe the weights' problem, for this rotation.
     n_iter_ : int
         The number of iterations.
 
@@ -293,12 +295,13 @@ def _fit_rotation(X: Floats, triplets: Triplets, n_components: int | None) -> tu
     if X.shape[1] > len(X):
         # Σ is 0 outside the span of the differences, so wide data needs no d × d matrix.
         basis = np.linalg.qr((X - X[0]).T)[0]
-        A, eigenvalues = rotation(sigma((X - X[0]) @ basis, triplets))
-        if len(eigenvalues) >= (n_components or 1):
-            return with_fixed_signs(basis @ A[:, :n_components]), eigenvalues[:n_components]
-    Sigma = sigma(X, triplets)
-    A, eigenvalues = rotation(Sigma, n_components)
-    return (A, eigenvalues) if len(eigenvalues) else rotation(Sigma, len(Sigma))
+        values, vectors = eigenpairs((X - X[0]) @ basis, triplets)
+        if np.sum(values > 0) >= (n_components or 1):
+            m = n_components or np.sum(values > 0)
+            return with_fixed_signs(basis @ vectors[:, :m]), values[:m]
+    values, vectors = eigenpairs(X, triplets)
+    m = n_components or np.sum(values > 0) or len(values)
+    return with_fixed_signs(vectors[:, :m]), values[:m]
 
 
 def _among(rows: Indices, wide: Neighborhoods, X: Floats, codes: Indices, k: int) -> Neighborhoods:

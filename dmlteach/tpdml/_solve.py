@@ -1,4 +1,4 @@
-"""One door to every solver of problem (2), each stopped and certified in the same way."""
+"""Choose a solver of problem (2), and stop and certify each in the same way."""
 
 import warnings
 from collections import deque
@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from dmlteach._fast.implicit_z import Matrix, row_norms
-from dmlteach._fast.working_set import working_set
 from dmlteach._support.loop import Loop
 from dmlteach._support.validation import (
     Floats,
@@ -24,7 +22,8 @@ from dmlteach._support.validation import (
 )
 from dmlteach.tpdml._with_cvxpy import solve_with_cvxpy
 from dmlteach.tpdml.dual_cd import dual_cd
-from dmlteach.tpdml.phase2 import W_TOLERANCE, Certificate, as_vector, certify
+from dmlteach.tpdml.phase2 import W_TOLERANCE, Certificate, Matrix, as_vector, certify
+from dmlteach.tpdml.working_set import row_norms, working_set
 
 Solver = str | Callable[[Floats, float], Any]
 
@@ -47,6 +46,11 @@ class Solution:
     """Whether gap ≤ tol, and the gap also proves that ‖w − w*‖ ≤ 0.01‖w‖."""
     history: dict[str, Floats] = field(repr=False)
     """The "objective", "dual", "gap" and "seconds" since the start, after each iteration."""
+
+    @property
+    def lower_bound(self) -> float:
+        """D(α), which no w can beat."""
+        return self.objective * (1 - self.gap)
 
 
 def solve(
@@ -134,7 +138,7 @@ def run_solver(
     with Loop("Solving for the weights", max_iter or MAX_ITER, verbose) as loop:
         for last in steps:
             P, gap = last.objective, last.relative_gap
-            if loop.stop(last.holds(tol), objective=P, dual=P - last.gap, gap=gap):
+            if loop.stop(last.holds(tol), objective=P, dual=last.lower_bound, gap=gap):
                 break
     return Solution(last.w, last.alpha, P, gap, loop.converged, loop.history)
 
@@ -197,7 +201,7 @@ def _steps(
         yield from dual_cd(np.asarray(Z), C, np.clip(alpha, 0, C), rng)
     else:
         start = None if warm_start is None else as_vector("warm_start.w", warm_start.w, m)
-        yield from (certify(C, *step) for step in working_set(Z, C, tol, W_TOLERANCE, start, rng))
+        yield from working_set(Z, C, tol, start, rng)
 
 
 def _certify_own(Z: Matrix, C: float, answer: Any, rng: np.random.Generator) -> Certificate:

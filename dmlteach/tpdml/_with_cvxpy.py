@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from dmlteach._fast.implicit_z import Matrix
 from dmlteach._support.oracle import solve_with_clarabel
-from dmlteach.tpdml.phase2 import Certificate, certify
+from dmlteach.tpdml.phase2 import Certificate, Matrix, certify
 
 _MAX_ENTRIES = 2_500_000  # beyond this Clarabel takes minutes
 

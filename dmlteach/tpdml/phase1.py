@@ -12,15 +12,16 @@ from dmlteach.constraints import Triplets, as_triplets
 from dmlteach.metric import sorted_eigh
 from dmlteach.neighbors import Neighborhoods
 
-_ROUNDING = 1e-10  # an eigenvalue within this share of the largest magnitude counts as 0
+_ROUNDING = 1e-10  # a sum this much smaller than its terms may be nothing but rounding error
 
 
 @twinned
-def sigma(X: Floats, triplets: Triplets) -> Floats:
-    """Σ = Σ_ijl (x_i − x_l)(x_i − x_l)ᵀ − (x_i − x_j)(x_i − x_j)ᵀ"""
+def sigma(X: Floats, triplets: Triplets) -> tuple[Floats, float]:
+    """Σ = Σ_ijl (x_i − x_l)(x_i − x_l)ᵀ − (x_i − x_j)(x_i − x_j)ᵀ, and the size of its terms."""
     i, j, l = triplets.rows()
     delta_il, delta_ij = X[i] - X[l], X[i] - X[j]  # a row for each triplet
-    return delta_il.T @ delta_il - delta_ij.T @ delta_ij
+    far, near = delta_il.T @ delta_il, delta_ij.T @ delta_ij
+    return far - near, np.trace(far) + np.trace(near)
 
 
 def rotation(Sigma: ArrayLike, n_components: int | None = None) -> tuple[Floats, Floats]:
@@ -44,6 +45,24 @@ def rotation(Sigma: ArrayLike, n_components: int | None = None) -> tuple[Floats,
     return vectors[:, :m].copy(), values[:m]
 
 
+def eigenpairs(X: Floats, triplets: Triplets, noise: float = 0.0) -> tuple[Floats, Floats]:
+    """Return Σ's eigenvalues, largest first, and its eigenvectors. Rounding error counts as 0.
+
+    The estimators use this in place of `rotation`, which sees only Σ and so cannot tell whether a
+    small eigenvalue is what is left of terms that cancel, or belongs to a feature in small units.
+    """
+    Sigma, size = sigma(X, triplets)
+    values, vectors = sorted_eigh(Sigma)
+    small = np.abs(values) <= max(_ROUNDING * size, noise)
+    values[small] = 0
+    if small.any() and not small.all():
+        # Look again at these directions alone, where the others' rounding cannot hide them.
+        noise = noise or len(triplets.near) * (1e-13 * np.abs(X).max()) ** 2  # of X's last digits
+        values[small], turn = eigenpairs((X - X[0]) @ vectors[:, small], triplets, noise)
+        vectors[:, small] = vectors[:, small] @ turn
+    return values, vectors
+
+
 @twinned
 def z_matrix(X: Floats, triplets: Triplets, A: Floats) -> Floats:
     """z_ijl = a_il − a_ij, where a_ij = Aᵀ(x_i − x_j) ∘ Aᵀ(x_i − x_j)"""
@@ -62,8 +81,8 @@ def triplet_scatter(X: ArrayLike, neighborhoods: Neighborhoods | ArrayLike) -> F
     >>> triplet_scatter([[0.0], [1.0], [3.0]], [[0, 1, 2]])
     array([[8.]])
     """
-    X = as_rows("X", X)
-    return sigma(X, as_triplets(neighborhoods, len(X)))
+    Sigma, size = sigma(as_rows("X", X), as_triplets(neighborhoods, X))
+    return Sigma if np.abs(Sigma).max() > _ROUNDING * size else np.zeros_like(Sigma)
 
 
 def triplet_matrix(X: ArrayLike, neighborhoods: Neighborhoods | ArrayLike, A: ArrayLike) -> Floats:
@@ -72,7 +91,7 @@ def triplet_matrix(X: ArrayLike, neighborhoods: Neighborhoods | ArrayLike, A: Ar
     a_ij holds the squares of Aᵀ(x_i − x_j), so Z·w is how much farther l is from i than j is.
     In place of the neighbourhoods, you may pass the triplets: row numbers of shape (T, 3).
     """
-    X, A = as_rows("X", X), as_matrix("A", A)
+    X, A, triplets = as_rows("X", X), as_matrix("A", A), as_triplets(neighborhoods, X)
     if len(A) != X.shape[1]:
         raise ValueError(f"A must have a row for each of X's {X.shape[1]} columns; got {len(A)}.")
-    return np.asarray(z_matrix(X, as_triplets(neighborhoods, len(X)), A))
+    return np.asarray(z_matrix(X, triplets, A))

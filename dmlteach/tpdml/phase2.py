@@ -6,7 +6,7 @@
 D(α) ≤ P* ≤ P(w) for every feasible pair, and at the optimum w = [Zᵀα]₊.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,9 @@ from numpy.typing import ArrayLike
 from dmlteach._support.validation import Floats, as_matrix, check_number
 
 W_TOLERANCE = 0.01  # a certified w lies within this share of its own length from w*
+
+#: Z, as an array. A large problem has a stand-in, with the same Z @ w, alpha @ Z and Z[rows].
+Matrix = Any
 
 
 def primal(Z: ArrayLike, C: float, w: ArrayLike) -> float:
@@ -65,6 +68,10 @@ class Certificate(NamedTuple):
     alpha: Floats
     objective: float
     gap: float
+
+    @property
+    def lower_bound(self) -> float:
+        return self.objective - self.gap
 
     @property
     def relative_gap(self) -> float:

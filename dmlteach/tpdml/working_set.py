@@ -1,7 +1,7 @@
-"""The working-set method, which reaches the optimum of `tpdml.dual_cd` at any C.
+"""The working-set method, which is the default solver. It is quick at any C.
 
 At the optimum nearly every α_t is 0 or C, and a rough w already tells which. Only the triplets
-nearest their margin are in doubt. So each round fixes all the others, solves for those few, and
+nearest their margin are uncertain. So each round fixes all the others, solves for those few, and
 searches the line to that answer for the least P. The gap is always that of the whole problem.
 
 The rough w comes from Newton steps on a P whose hinges are rounded off near the margin, and those
@@ -14,49 +14,44 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from dmlteach._fast.implicit_z import Matrix, row_norms
-from dmlteach._fast.interior_point import curvature_factor, interior_point
+from dmlteach._fast import twinned
 from dmlteach._support.validation import Floats, Indices
+from dmlteach.tpdml.interior_point import curvature_factor, interior_point
+from dmlteach.tpdml.phase2 import Certificate, Matrix, certify
 
 _THINNING = 8
 _MAX_SMOOTHED_STEPS = 20
 _TINY = 1e-100
 
-#: What `tpdml.phase2.certify` measures: w, α, the slacks 1 − Z·w, and Zᵀα.
-Step = tuple[Floats, Floats, Floats, Floats]
-
 
 def working_set(
-    Z: Matrix, C: float, tol: float, w_error: float, start: Floats | None, rng: np.random.Generator
-) -> Iterator[Step]:
+    Z: Matrix, C: float, tol: float, start: Floats | None, rng: np.random.Generator
+) -> Iterator[Certificate]:
     """Yield after each step from ``start`` (None for a cold one), until no step can do better."""
     size, norms = _set_size(Z), row_norms(Z)
-    for step in _smoothed_steps(Z, norms, C, start, rng):
-        yield step
-    w, _, slack, _ = step
-    objective = w @ w / 2 + C * np.maximum(slack, 0).sum()
+    for w, alpha, slack, v in _smoothed_steps(Z, norms, C, start, rng):
+        yield (last := certify(C, w, alpha, slack, v))
     while True:
         chosen = _nearest_margin(slack, norms, size)
         alpha = np.multiply(C, slack > 0)
         alpha[chosen] = 0
-        fixed_pull, rows, before = alpha @ Z, Z[chosen], objective
-        far_w, alpha[chosen] = interior_point(rows, C, fixed_pull, w, tol * before / 20, w_error)
+        fixed_pull, rows, before = alpha @ Z, Z[chosen], last.objective
+        far_w, alpha[chosen] = interior_point(rows, C, fixed_pull, w, tol * before / 20)
         far_slack = 1 - Z @ far_w
         wrongly_fixed = (far_slack > 0) != (slack > 0)
         wrongly_fixed[chosen] = False
         w, slack = _line_search(C, w, slack, far_w, far_slack)
-        yield w, alpha, slack, fixed_pull + alpha[chosen] @ rows
-        objective = w @ w / 2 + C * np.maximum(slack, 0).sum()
+        yield (last := certify(C, w, alpha, slack, fixed_pull + alpha[chosen] @ rows))
         # With nothing wrongly fixed and enough accuracy asked for, only rounding is left.
-        if not wrongly_fixed.any() and before <= 10 * objective:
+        if not wrongly_fixed.any() and before <= 10 * last.objective:
             return
         size += size // 2
 
 
 def _smoothed_steps(
     Z: Matrix, norms: Floats, C: float, w: Floats | None, rng: np.random.Generator
-) -> Iterator[Step]:
-    """Yield after each Newton step, until the triplets nearest their margin stay much the same."""
+) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
+    """Yield w, α, 1 − Z·w and Zᵀα after each Newton step, until the slacks stay much the same."""
     (T, m), size = Z.shape, _set_size(Z)
     if w is None and len(Z) > 4 * size:
         sample = np.sort(rng.choice(T, T // _THINNING, replace=False))
@@ -80,6 +75,11 @@ def _smoothed_steps(
         yield w, alpha, slack, v
         if np.linalg.norm((slack[chosen] - before) / width) <= 0.3 * np.sqrt(len(chosen)):
             return
+
+
+@twinned
+def row_norms(Z: Matrix) -> Floats:
+    return np.sqrt(np.einsum("tk,tk->t", Z, Z))
 
 
 def _set_size(Z: Matrix) -> int:

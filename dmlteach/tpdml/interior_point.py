@@ -13,18 +13,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from dmlteach._support.threads import map_blocks
+from dmlteach._fast import twinned
 from dmlteach._support.validation import Floats
+from dmlteach.tpdml.phase2 import W_TOLERANCE
 
 _MAX_STEPS = 100
 
 
-def interior_point(
-    Z: Floats, C: float, b: Floats, w: Floats, gap: float, w_error: float
-) -> tuple[Floats, Floats]:
+def interior_point(Z: Floats, C: float, b: Floats, w: Floats, gap: float) -> tuple[Floats, Floats]:
     """From a rough w, return (w, α) within ``gap`` of the optimum, as far as rounding allows.
 
-    The gap is also small enough to place w within the share ``w_error`` of its length from w*.
+    The gap is also small enough to place w within the share `W_TOLERANCE` of its length from w*.
     """
     T = len(Z)
     x, y = _start(Z, C, w)
@@ -32,7 +31,7 @@ def interior_point(
     for _ in range(_MAX_STEPS):
         residual = b + alpha @ Z + nu - w
         products = x @ y
-        wanted = min(gap, w_error**2 * float(w @ w) / 40)
+        wanted = min(gap, W_TOLERANCE**2 * float(w @ w) / 40)
         # Once the products are this small, what remains of the residual is rounding.
         if products + residual @ residual / 2 <= wanted or products <= 1e-3 * wanted:
             break
@@ -52,16 +51,17 @@ def interior_point(
 
 def curvature_factor(Z: Floats, weights: Floats, diagonal: Floats | float) -> Floats:
     """Return the upper Cholesky factor of diag(diagonal) + Zᵀ diag(weights) Z."""
-
-    def gram(rows: slice) -> Floats:
-        scaled = Z[rows] * np.sqrt(weights[rows])[:, None]
-        return scaled.T @ scaled
-
-    m = Z.shape[1]
-    H = sum(map_blocks(gram, len(Z), max(4 * m, 2**25 // m**2)), np.zeros((m, m)))
+    H, m = weighted_gram(Z, weights), Z.shape[1]
     # Raising the diagonal by a few roundings keeps H positive definite on badly scaled data.
     np.fill_diagonal(H, H.diagonal() * (1 + 1e-15 * (m + 10)) + diagonal)
     return dpotrf(H)[0]
+
+
+@twinned
+def weighted_gram(Z: Floats, weights: Floats) -> Floats:
+    """Zᵀ diag(weights) Z"""
+    scaled = Z * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
 
 
 def _start(Z: Floats, C: float, w: Floats) -> tuple[Floats, Floats]:
