@@ -21,7 +21,8 @@ ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 APART = $(ONE_THREAD) NUMBA_CACHE_DIR=$(CURDIR)/.envs/$(@:test-%=%)/numba-cache
 
 .PHONY: lab table2 test test-slow lint test-install test-browser test-grading test-octave test-sweep \
-	test-answers test-released test-conda test-lowest test-newest notebooks labs docs bench
+	test-answers test-released test-conda test-lowest test-newest test-unpinned release-check \
+	notebooks labs docs bench
 
 lab: $(VENV)/base
 	$(BIN)/dmlteach lab
@@ -41,19 +42,29 @@ lint: $(VENV)/with-dev
 	$(BIN)/mypy
 
 test-install: $(VENV)/with-test
-	$(BIN)/python -m pytest -m install tests/test_install.py
+	$(BIN)/python -m pytest -m install tests/project/test_install.py
 
 test-browser: $(VENV)/with-test $(VENV)/with-dev $(VENV)/with-docs
-	$(BIN)/python -m pytest -m browser tests/test_browser.py
+	$(BIN)/python -m pytest -m browser tests/explore/test_browser.py
 
 test-grading: $(VENV)/with-test
-	$(ONE_THREAD) $(BIN)/python $(PYTEST) tests/grading/test_*.py notebooks/labs/source
+	$(ONE_THREAD) $(BIN)/python $(PYTEST) tests/course/grading/test_*.py notebooks/labs/source
+
+# What a user gets today: the newest versions that resolve.
+test-unpinned: $(VENV)/with-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .envs/unpinned
+	$(BIN)/uv pip install --quiet --python .envs/unpinned --editable ".[test]"
+	$(APART) .envs/unpinned/bin/python $(PYTEST) -m "not slow" notebooks/15_*.ipynb \
+		tests/checks tests/tpdml tests/mcml tests/baselines tests/laws
+
+release-check:
+	$(MAKE) --keep-going test-released test-answers test-sweep test-octave test-lowest test-newest test-conda
 
 test-octave: $(VENV)/with-test
-	$(ONE_THREAD) $(BIN)/python -m pytest tests/octave/*.py
+	$(ONE_THREAD) $(BIN)/python -m pytest tests/checks/octave/test_*.py
 
 test-sweep: $(VENV)/with-test
-	$(ONE_THREAD) $(BIN)/python tests/sweep_labs.py
+	$(ONE_THREAD) $(BIN)/python -m tests.support.sweep_labs
 
 test-answers: $(VENV)/with-test
 	$(ONE_THREAD) $(BIN)/python scripts/probe_lessons.py --shift $(or $(SHIFT),0) $(or $(NOTEBOOKS),$(LESSONS))

@@ -25,9 +25,8 @@ from dmlteach import checks
 from dmlteach.checks._check import _trial, verified_problems
 from dmlteach.checks._running import Runner
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import mcml_solver_zoo
-import tpdml_solver_zoo
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.support import mcml_solver_zoo, tpdml_solver_zoo
 
 TOL = 1e-4
 N_HIDDEN = 40

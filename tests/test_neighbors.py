@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from paths import forced
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
@@ -11,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from dmlteach import datasets
 from dmlteach.neighbors import knn_predict, leave_one_out_error, neighborhoods
 from dmlteach.tpdml._estimators import _among
+from tests.support.paths import forced
 
 
 @pytest.fixture(autouse=True, scope="module", params=["plain", "compiled"])

@@ -1,6 +1,5 @@
 import re
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmlteach.neighbors import leave_one_out_error, retrieval_scores
+from tests.support import ROOT
 
 
 def by_definition(X, y, queries=None, labels=None):
@@ -93,7 +93,7 @@ def test_bad_input_is_refused(arguments, message):
 
 
 def test_the_manuals_examples_run():
-    page = (Path(__file__).parent.parent / "docs/embeddings.md").read_text("utf-8")
+    page = (ROOT / "docs/embeddings.md").read_text("utf-8")
     names = {}
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     assert [key for key in names["after"] if f"`{key}`" not in page] == []

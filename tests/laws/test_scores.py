@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from paths import PATHS, forced
 
 from dmlteach.neighbors import knn_predict, neighborhoods, retrieval_scores
+from tests.support.paths import PATHS, forced
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
 every_path = pytest.mark.parametrize("path", PATHS)

@@ -1,0 +1,288 @@
+"""The four figures in Chromium: handled in JupyterLab and on the site, and compared with Python."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+from dmlteach import explore, neighbors, tpdml
+from tests.support import ROOT
+
+pytestmark = [pytest.mark.browser, pytest.mark.timeout(1800)]
+
+PATIENCE = 180  # seconds
+# For each figure: something to drag, and the number that this must change.
+GRIPS = {
+    "ellipse": (".handle", "angle"),
+    "triplets": (".handle:last-of-type", "eigenvalues"),  # the one that no other can cover
+    "descent": ("[aria-label=C]", "P"),
+    "play": ("[aria-label=frame]", "points"),
+}
+
+
+def lesson_with(name):
+    lessons = sorted(ROOT.glob("notebooks/*.ipynb"))
+    return next(path for path in lessons if f"explore.{name}(" in path.read_text("utf-8"))
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Start `dmlteach lab` on loopback, and yield Jupyter's record of its address and token."""
+    overrides = tmp_path / "settings" / "@jupyterlab" / "notebook-extension"
+    overrides.mkdir(parents=True)
+    # Keep every cell in the page, also those that are scrolled out of sight.
+    (overrides / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    themes = overrides.with_name("apputils-extension")
+    themes.mkdir()
+    (themes / "themes.jupyterlab-settings").write_text('{"adaptive-theme": true}')
+    (themes / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    folders = {
+        "JUPYTER_DATA_DIR": "data",
+        "JUPYTER_RUNTIME_DIR": "runtime",
+        "JUPYTER_CONFIG_DIR": "config",
+        "JUPYTERLAB_SETTINGS_DIR": "settings",
+        "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
+    }
+    env = os.environ | {name: str(tmp_path / folder) for name, folder in folders.items()}
+    lab = (sys.executable, "-m", "dmlteach", "lab", "lessons")
+    subprocess.run([*lab, "--copy-only"], cwd=tmp_path, check=True)
+    # As if run on an earlier day. Lesson 01 stays as a new student finds it.
+    trusted = [f"lessons/{lesson_with(name).name}" for name in ("triplets", "descent", "play")]
+    trust = (sys.executable, "-m", "jupyter", "trust")
+    subprocess.run([*trust, *trusted], cwd=tmp_path, env=env, check=True)
+    process = subprocess.Popen(
+        [
+            *(*lab, "--", "--no-browser", "--ip=127.0.0.1"),
+            # These three would look things up on the internet.
+            "--LabApp.news_url=None",
+            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+            "--LabApp.extension_manager=readonly",
+        ],
+        cwd=tmp_path,
+        env=env,
+    )
+    try:
+        deadline = time.monotonic() + PATIENCE
+        # Jupyter writes the page that opens it last, when its record is whole.
+        while not list(tmp_path.glob("runtime/jpserver-*-open.html")):
+            assert process.poll() is None and time.monotonic() < deadline, (
+                "JupyterLab did not start"
+            )
+            time.sleep(0.2)
+        yield json.loads(next(tmp_path.glob("runtime/jpserver-*.json")).read_text())
+    finally:
+        process.terminate()
+        process.wait(PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    chromium = os.environ.get("CHROMIUM") or next(found, None)
+    assert chromium, "Install Chromium, or set CHROMIUM to its path."
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(has_touch=True, viewport={"width": 1024, "height": 900})
+    page.set_default_timeout(1000 * PATIENCE)
+    page.route(re.compile(r"https?://(?!127\.0\.0\.1)"), lambda route: route.abort())  # offline
+    yield page
+    page.close()
+
+
+def numbers(figure):
+    return figure.evaluate("host => host.numbers")
+
+
+def handle(page, name):
+    """Use the figure by mouse, touch and keyboard, and see that it can be read in both themes."""
+    selector, watched = GRIPS[name]
+    figure = page.locator(f".dmlteach-{name}:visible").first
+    grip = figure.locator(selector).first
+
+    def place(share):
+        """The middle of a ring, or a point along a slider."""
+        grip.evaluate("grip => grip.scrollIntoView({block: 'center', behavior: 'instant'})")
+        grip.hover()
+        box = grip.bounding_box()
+        share = 0.5 if "handle" in selector else share
+        return box["x"] + share * box["width"], box["y"] + box["height"] / 2
+
+    def mouse():
+        x, y = place(0.8)
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x + 25, y - 10, steps=3)
+        page.mouse.up()
+
+    def touch():
+        x, y = place(0.5)
+        screen = page.context.new_cdp_session(page)
+        for kind, shift in [("Start", 0), ("Move", 20), ("Move", 40), ("End", None)]:
+            points = [] if shift is None else [{"x": x - shift, "y": y - shift / 4}]
+            screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+
+    def keyboard():
+        grip.focus()
+        for key in ("ArrowUp", "ArrowUp", "ArrowRight"):  # in a notebook, Up would leave the cell
+            page.keyboard.press(key)
+        assert grip.evaluate("grip => grip.matches(':focus')")
+
+    for action in (mouse, touch, keyboard):
+        grip.wait_for()
+        before = numbers(figure)[watched]
+        action()
+        assert numbers(figure)[watched] != before, (name, action.__name__)
+    assert not figure.locator("img").is_visible()
+
+    for scheme, bright in [("dark", "true"), ("light", "false")]:
+        page.emulate_media(color_scheme=scheme)
+        page.wait_for_function(
+            """host => {
+                const level = (color) => +color.match(/[\\d.]+/)[0];
+                const ink = getComputedStyle(host.shadowRoot.querySelector("text")).fill;
+                const behind = () => getComputedStyle(host).backgroundColor;
+                while (host && behind() === "rgba(0, 0, 0, 0)") host = host.parentElement;
+                if (!host) return false;  // the theme is still loading
+                const contrast = level(ink) - level(behind());
+                return Math.abs(contrast) > 120 && (contrast > 0) === BRIGHT;
+            }""".replace("BRIGHT", bright),
+            arg=figure.element_handle(),
+        )
+
+
+def test_the_figures_in_jupyterlab(server, page):
+    from playwright.sync_api import expect
+
+    page.goto(f"{server['url']}?token={server['token']}")
+    expect(page.get_by_role("heading", name="Why learn a distance").first).to_be_visible()
+
+    assert server["token"]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        direct.open(f"{server['url']}api/contents")
+
+    still = page.get_by_alt_text("the ellipse that holds")
+    expect(still).to_be_visible()
+    assert still.evaluate("image => image.naturalWidth") > 100
+    assert "const data" not in page.locator(".jp-Notebook").inner_text()
+
+    expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.get_by_text("Run All Cells", exact=True).click()
+    page.locator(".dmlteach-ellipse .handle").first.wait_for()
+    expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
+    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+    handle(page, "ellipse")
+
+    for name in ("triplets", "descent", "play"):  # from their stored outputs: no cell is run
+        page.locator(".jp-DirListing-item", has_text=lesson_with(name).stem).dblclick()
+        handle(page, name)
+
+
+def test_the_figures_on_the_site(tmp_path, page):
+    lessons = {name: lesson_with(name).relative_to(ROOT) for name in GRIPS}
+    pages = ",".join(["docs/index.md", *(path.as_posix() for path in lessons.values())])
+    build = [sys.executable, "-m", "sphinx", "-Q", "-c", "docs", f"-Dinclude_patterns={pages}"]
+    subprocess.run([*build, ".", tmp_path / "site"], cwd=ROOT, check=True)
+    page.goto((tmp_path / "site" / "index.html").as_uri())
+    page.wait_for_url("**/docs/index.html")
+    for name, path in lessons.items():
+        page.goto((tmp_path / "site" / path.with_suffix(".html")).as_uri())
+        handle(page, name)
+
+
+def shown(page, figure):
+    page.set_content(figure.html)
+    return page.locator(".dmlteach-figure")
+
+
+def test_a_still_picture_stands_in_without_scripts(browser):
+    page = browser.new_page(java_script_enabled=False)
+    assert shown(page, explore.descent([[1.0]])).locator("img").is_visible()
+    page.close()
+
+
+def test_a_film_plays_to_its_end_and_shows_captions_as_text(page):
+    frames = np.random.default_rng(0).normal(size=(3, 6, 2))
+    captions = ["first", "second", "</script><b>last</b>"]
+    figure = shown(page, explore.play(frames, [0, 1] * 3, frames[:, :2], [0, 1], captions))
+    figure.get_by_role("button", name="Step").click()
+    assert figure.locator("output").inner_text() == "second"
+    figure.get_by_role("button", name="Play").press("Enter")
+    figure.get_by_text("last").wait_for()
+    assert figure.locator("output").inner_text() == captions[-1]
+    assert figure.get_by_role("button", name="Play").is_visible()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_vote_agrees_with_scikit_learn(page, seed):
+    rng = np.random.default_rng(seed)
+    X, y, X_new, y_new = (a for n in (40, 300) for a in (rng.normal(size=(n, 2)), rng.choice(3, n)))
+    figure = shown(page, explore.ellipse(X, y, [0.1, 0.2], X_new, y_new))
+    for degrees, power in [(20, 0.5), (115, 2)]:
+        figure.get_by_role("slider", name="angle").fill(str(degrees))
+        figure.get_by_role("slider", name="cheaper by").fill(str(power))
+        cheap = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+        M = np.eye(2) - (1 - 10.0**-power) * np.outer(cheap, cheap)
+        knn = KNeighborsClassifier(5, metric="mahalanobis", metric_params={"VI": M}).fit(X, y)
+        found = numbers(figure)
+        assert found["voters"] == knn.kneighbors([[0.1, 0.2]])[1][0].tolist()
+        assert found["wrong"] == np.sum(knn.predict(X_new) != y_new)
+
+
+@pytest.mark.parametrize(("spread", "k", "C"), [(0, 2, 1), (1, 1, 100), (1, 3, 1), (3, 2, 0.01)])
+def test_both_phases_agree_with_the_package_and_cvxpy(page, spread, k, C):
+    rng = np.random.default_rng(k)
+    y = np.repeat([0, 1, 2], 4)
+    X = rng.normal(size=(12, 2)) + spread * np.array([[0, 0], [2, 0], [0, 1]])[y]
+    figure = shown(page, explore.triplets(X, y, k, C))
+    figure.locator(".handle").nth(5).press("ArrowLeft")
+    found = numbers(figure)
+    assert np.flatnonzero((found["X"] != X).any(axis=1)).tolist() == [5]
+    X = np.array(found["X"])
+
+    near = neighbors.neighborhoods(X, y, k)
+    assert (found["same"], found["other"]) == (near.same.tolist(), near.other.tolist())
+    A, eigenvalues = tpdml.rotation(tpdml.triplet_scatter(X, near), 2)
+    assert np.allclose(found["eigenvalues"], eigenvalues)
+    assert np.allclose(np.abs(found["axes"] @ A), np.eye(2))
+    Z = tpdml.triplet_matrix(X, near, A)
+    w = tpdml.solve(Z * (eigenvalues > 0), C, "cvxpy").w * (eigenvalues > 0)
+    assert np.allclose(found["w"], w, rtol=1e-3, atol=1e-4)
+    assert found["before"] == np.sum(Z.sum(axis=1) > 0)
+    assert found["after"] == np.sum(Z @ w > 0)
+
+
+@pytest.mark.parametrize("power", [-1, 0, 2])
+def test_coordinate_descent_agrees_with_a_plain_loop(page, power):
+    Z, C = np.vstack([np.random.default_rng(0).normal(size=(6, 3)), np.zeros(3)]), 10.0**power
+    figure = shown(page, explore.descent(Z))
+    figure.get_by_role("slider", name="C", exact=True).fill(str(power))
+    alpha = np.zeros(7)
+    for step in range(280):
+        t, w = step % 7, np.maximum(Z.T @ alpha, 0)
+        if step in (3, 30, 279):
+            figure.get_by_role("slider", name="step").fill(str(step))
+            found = numbers(figure)
+            assert np.allclose(found["alpha"], alpha)
+            assert np.isclose(found["P"], tpdml.primal(Z, C, w))
+            assert np.isclose(found["D"], tpdml.dual(Z, alpha))
+        alpha[t] = np.clip(alpha[t] - (Z[t] @ w - 1) / (Z[t] @ Z[t]), 0, C) if t < 6 else C

@@ -1,0 +1,133 @@
+"""The files around the code agree with it and with each other."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import nbformat
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+import dmlteach
+from tests.support import ROOT
+from tests.support.links import broken_links
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+EXTRAS = PROJECT["optional-dependencies"]
+LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+
+def python(code, **variables):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, text=True, env=os.environ | variables).strip()
+
+
+def test_environment_yml_agrees_with_pyproject():
+    listed = re.findall(r"- (\S+>=\S+)", (ROOT / "environment.yml").read_text("utf-8"))
+    as_on_pypi = {re.sub("-(base|core)>", ">", line) for line in listed}
+    wanted = PROJECT["dependencies"] + EXTRAS["course"] + EXTRAS["dask"] + EXTRAS["test"][1:]
+    assert as_on_pypi == {f"python{PROJECT['requires-python']}", *wanted}
+
+
+def test_constraints_pin_every_dependency_within_its_bounds():
+    lines = (ROOT / "constraints.txt").read_text("utf-8").splitlines()[1:]
+    pins = {canonicalize_name(name): version for name, version in (x.split("==") for x in lines)}
+    for requirement in map(Requirement, sum(EXTRAS.values(), PROJECT["dependencies"])):
+        if requirement.name != "dmlteach":
+            assert pins[requirement.name] in requirement.specifier
+
+
+def test_the_readmes_example_runs_and_its_lessons_are_all_there(capsys):
+    readme = (ROOT / "README.md").read_text("utf-8")
+    example = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
+    exec(example, {})
+    assert example.rstrip().endswith(f"# {capsys.readouterr().out.strip()}")
+    assert [lesson.name for lesson in LESSONS if lesson.name not in readme] == []
+
+
+def test_the_learner_that_contributing_shows_works(scaled):
+    names, (X, y) = {}, scaled("wine")
+    exec(
+        re.search(r"```python\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text("utf-8"), re.S)[1],
+        names,
+    )
+    model = names["Shrinker"]().fit(X, y)
+    mapped, same = model.transform(X), dmlteach.neighbors.neighborhoods(X, y).same
+    assert ((mapped[same] - mapped[:, None]) ** 2).mean(axis=(0, 1)) == pytest.approx([1] * 13)
+    assert model.converged_ and set(model.history_) == {"objective", "seconds"}
+
+
+def test_every_link_in_the_manual_and_the_lessons_resolves():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *LESSONS]
+    assert broken_links(ROOT, pages) == []
+
+
+@pytest.mark.parametrize("lesson", LESSONS[1:], ids=lambda path: path.name[:2])
+def test_a_lesson_stops_for_its_reader(lesson):
+    cells = nbformat.read(lesson, 4).cells
+    stops = [cell.source for cell in cells if "stop" in cell.metadata.get("tags", [])]
+    assert len(stops) >= 2 and all("<details>" in stop for stop in stops)
+
+
+def test_the_citation_and_the_changelog_have_the_packages_version():
+    releases = re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)
+    assert releases[0] == dmlteach.__version__
+    assert f"\nversion: {dmlteach.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.name[:2])
+def test_a_lesson_is_stored_as_run_from_the_top(lesson):
+    # nbval does not compare a cell that has no execution count.
+    cells = [cell for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert lesson.stat().st_size < 1e6
+
+
+def test_the_heavy_libraries_load_on_first_use():
+    code = """
+import sys
+from dmlteach import MCML, TPDML, baselines
+print(sorted({"cvxpy", "numba", "matplotlib", "dmlteach.datasets"} & set(sys.modules)))
+"""
+    assert python(code) == "[]"
+
+
+LAYERS = [
+    {"_support"},
+    {"_fast"},
+    {"metric", "neighbors", "constraints"},
+    {"tpdml", "mcml", "baselines", "files"},
+    {"datasets", "plots"},
+    {"checks", "experiments", "explore", "_course", "grading"},
+    {"cli"},
+]
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_run_one_way():
+    height = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+    for path in (ROOT / "dmlteach").rglob("*.py"):
+        own = path.relative_to(ROOT / "dmlteach").parts[0].removesuffix(".py")
+        used = {name.split(".")[1] for name in imports_of(path) if name.startswith("dmlteach.")}
+        if not own.startswith("__"):
+            assert [part for part in used if height.get(part, 0) > height[own]] == [], path
+
+
+@pytest.mark.parametrize("package", [dmlteach.tpdml, dmlteach.mcml], ids=["tpdml", "mcml"])
+def test_the_reading_path_is_plain_and_its_order_is_given(package):
+    for path in Path(package.__file__).parent.glob("[!_]*.py"):
+        assert f"``{path.name}``" in package.__doc__ and path.stem not in package.__all__
+        tricks = r"numba|\._fast\.(?!twinned)|\.threads\.|\.memory\."
+        assert [name for name in imports_of(path) if re.search(tricks, name)] == [], path
