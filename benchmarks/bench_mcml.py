@@ -23,7 +23,7 @@ from harness import (
 
 from dmlteach import MCML, MCMLC
 from dmlteach.mcml import anchor_criterion, anchor_pairs, anchors, criterion
-from dmlteach.mcml._floor import Floor
+from dmlteach.mcml.duality import LowerBound
 from dmlteach.mcml.objective import evaluate
 
 
@@ -73,11 +73,12 @@ def cost_of_the_bound(name: str) -> Row:
     X, y = scaled(name)
 
     def unproven() -> MCML:
-        """Stop as soon as `optimality` is small, by taking J for its own floor."""
-        with (
-            patch.object(Floor, "look_inside", lambda *_: None),
-            patch.object(Floor, "lift", lambda floor, point: setattr(floor, "value", point.J)),
-        ):
+        """Stop as soon as `optimality` is small, by taking J for its own lower bound."""
+
+        def search(bound: LowerBound, point, *_) -> None:
+            bound.value = point.objective
+
+        with patch.object(LowerBound, "search", search):
             return MCML().fit(X, y)
 
     (ours, model), (bare, other) = in_turns(lambda: MCML().fit(X, y), unproven, rounds=9)

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from dmlteach import MCML, MCMLC
-from dmlteach.mcml._choose_penalty import PENALTIES
+from dmlteach.mcml._solve import PENALTIES
 
 
 def rows() -> Iterator[Row]:

@@ -81,7 +81,7 @@ def z_matrix(plain: Plain, *arguments: Any) -> ImplicitZ:
 def evaluate(plain: Plain, A: Floats, Y: Floats, X: Floats, pairs: Any) -> tuple[Any, ...]:
     J, G, RX = 0.0, np.zeros_like(A), np.empty_like(Y)
     for at in _blocks(len(Y), len(X), at_least=len(A)):
-        J_part, G_part, RX[at] = plain(A, Y[at], X, pairs._of_anchors(at))
+        J_part, G_part, RX[at] = plain(A, Y[at], X, pairs.of_anchors(at))
         J, G = J + J_part, G + G_part
     return J, G, RX
 

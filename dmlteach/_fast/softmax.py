@@ -63,7 +63,7 @@ def _near_pairs_sums(U: Floats, q: Floats, X: Floats, pairs: Any) -> tuple[float
     RX, terms = np.zeros_like(U), np.zeros(len(U))
 
     def column_sums_of(task: slice) -> Floats:
-        lists = pairs.rows, pairs.starts[task.start : task.stop + 1], pairs._n_same[task]
+        lists = pairs.rows, pairs.starts[task.start : task.stop + 1], pairs.n_same[task]
         column_sums, room = np.zeros(len(X)), np.empty(len(X))
         results = terms[task], RX[task], column_sums
         _walk_pairs(U[task], q, X, lists, pairs.weights[task], results, room)

@@ -2,24 +2,26 @@
 
 As in the paper, the metric is called A here. The reading order:
 
-1. ``objective.py``: the criterion J, and its gradients in the metric and in the anchors.
-2. ``descent.py``: the paper's projected gradient, and L-BFGS on a factor.
-3. ``duality.py``: the maximum-entropy dual, which certifies an answer.
-4. ``penalty.py``: staying near the Euclidean metric, and tethering the prototypes.
-5. ``convex.py``: the same problems in cvxpy.
-6. ``stochastic.py``: J in random batches, which is contrastive learning.
+1. ``_anchors.py`` places the anchors, and ``_pairs.py`` says which rows each looks at.
+2. ``objective.py``: the criterion J, and its gradients in the metric and in the anchors.
+3. ``penalty.py``: staying near the Euclidean metric, and tethering the prototypes.
+4. ``problem.py``: J and the penalty, in coordinates in which the descent is easy.
+5. ``descent.py``: the paper's projected gradient, and L-BFGS on a factor, which is the default.
+6. ``duality.py``: the maximum-entropy dual, which certifies an answer.
+7. ``convex.py``: the same problems in cvxpy.
+8. ``stochastic.py``: J in random batches, which is contrastive learning.
 
-Then ``_anchors.py`` places the anchors, ``_pairs.py`` says which rows each looks at, and
-``_estimators.py`` joins it all.
+Then ``_solve.py`` follows a solver and stops it, ``_batched.py`` prepares the rows for the
+stochastic one, and ``_estimators.py`` joins it all.
 """
 
 from dmlteach.mcml._anchors import Anchors, anchors
 from dmlteach.mcml._estimators import MCML, MCMLA, MCMLC
 from dmlteach.mcml._pairs import Pairs, anchor_pairs
-from dmlteach.mcml._whitening import optimality
 from dmlteach.mcml.convex import convex_bound
 from dmlteach.mcml.duality import anchor_dual, dual
-from dmlteach.mcml.objective import anchor_criterion, criterion
+from dmlteach.mcml.objective import anchor_criterion, criterion, softmax, squared_distances
+from dmlteach.mcml.problem import optimality
 
 __all__ = [
     "MCML",
@@ -35,4 +37,6 @@ __all__ = [
     "criterion",
     "dual",
     "optimality",
+    "softmax",
+    "squared_distances",
 ]

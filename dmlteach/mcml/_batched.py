@@ -1,7 +1,8 @@
 """The fit of ``solver="stochastic"``, in time linear in the rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,65 +11,73 @@ from scipy.sparse import csr_array
 
 from dmlteach._support.loop import Loop
 from dmlteach._support.threads import map_blocks
-from dmlteach._support.validation import Floats, Indices
-from dmlteach.mcml._pairs import all_pairs
-from dmlteach.mcml.penalty import Penalty, euclidean_scale
-from dmlteach.mcml.stochastic import adam, batch_loss, batches
-from dmlteach.metric import principal_rows, sorted_eigh
+from dmlteach._support.validation import Floats, Indices, as_generator
+from dmlteach.mcml._solve import MAX_ITER, Settings, best_penalty, held_out_shares
+from dmlteach.mcml.objective import softmax, squared_distances
+from dmlteach.mcml.penalty import scale_of_no_slope
+from dmlteach.mcml.problem import LEAST_VARIANCE, whitening
+from dmlteach.mcml.stochastic import adam, batch_loss, batches, ideal, triangular_penalty
+from dmlteach.metric import principal_rows, shortened, sorted_eigh
 
+_PENALTIES = (0.03, 0.3, 3.0, 100.0, 0.0)  # the first serves most data, so it is preferred
 _SAMPLE = 512  # rows from which the Euclidean scale is found
 _BLOCK = 2**13
-_LEAST_VARIANCE = 1e-2  # added to the classes', so that a flat direction is not stretched for ever
-_LEAST_BATCHES, _JUDGING_BATCHES = 300, 4
+_LEAST_BATCHES, _TRIAL_BATCHES, _JUDGING_BATCHES = 300, 60, 4
 _SPARE_RANK = 20  # the best A seldom has many more directions than there are classes
 
 
 class BatchedFit(NamedTuple):
     components: Floats
     objective: float
-    logdet_penalty: float
     euclidean_scale: float | None
     history: dict[str, Floats]
-    n_iter: int
-    warning: str | None  # if max_iter has cut the fit short
+    n_wanted: int  # batches, which max_iter may have cut short
 
 
-def fit_in_batches(
-    X: Floats,
-    codes: Indices,
-    *,
-    batch_size: int,
-    n_passes: float | None,
-    n_components: int | None,
-    trace_penalty: float,
-    logdet_penalty: float | str | None,
-    max_iter: int,
-    callback: Callable[[Floats, Floats], object] | None,
-    rng: np.random.Generator,
-    verbose: bool,
-) -> BatchedFit:
-    """Learn the map from rows and their class numbers. The parameters are those of `MCML`."""
-    lam = 0.0 if logdet_penalty in (None, "auto") else float(logdet_penalty or 0)
-    a_pass = max(1, len(X) // batch_size)
-    wanted = math.ceil(n_passes * a_pass) if n_passes else max(a_pass, _LEAST_BATCHES)
-    n_steps = min(wanted, max_iter)
-    problem = BatchedProblem(X, codes, batch_size, trace_penalty, lam, rng)
-    start = problem.start[: None if lam else n_components or codes.max() + 1 + _SPARE_RANK]
-    with Loop("MCML", n_steps, verbose, n_steps) as loop:
-        for J, L in adam(start, problem.next_loss, n_steps):
-            if callback:
-                callback(problem.T @ L.T @ L @ problem.T.T, X)
+def fit_in_batches(X: Floats, codes: Indices, lam: float, settings: Settings) -> BatchedFit:
+    a_pass = max(1, len(X) // settings.batch_size)
+    n_wanted = max(a_pass, _LEAST_BATCHES)
+    if settings.n_passes:
+        n_wanted = math.ceil(settings.n_passes * a_pass)
+    n_steps = min(n_wanted, settings.max_iter or MAX_ITER)
+    problem = BatchedProblem(X, codes, lam > 0, settings)
+    with Loop("MCML", n_steps, settings.verbose, n_steps) as loop:
+        for L, J in adam(problem.start(lam), problem.next_loss, n_steps):
+            if settings.callback:
+                settings.callback(problem.T @ L.T @ L @ problem.T.T, X)
             loop.stop(False, objective=J)
-    k = n_components or (X.shape[1] if lam else min(X.shape))
-    components = principal_rows(L @ problem.T.T, k)
     objective = float(np.mean([problem.next_loss(L)[0] for _ in range(_JUDGING_BATCHES)]))
-    warning = None
-    if n_steps < wanted:
-        warning = (
-            f"MCML was to take {wanted:,} batches, but max_iter allows only {n_steps:,}. "
-            "Raise max_iter, or lower n_passes."
-        )
-    return BatchedFit(components, objective, lam, problem.s, loop.history, loop.n_iter, warning)
+    if settings.n_components:
+        components = shortened(L @ problem.T.T, X, settings.n_components)
+    else:
+        components = principal_rows(L @ problem.T.T, X.shape[1] if lam else min(X.shape))
+    return BatchedFit(components, objective, problem.s if lam else None, loop.history, n_wanted)
+
+
+def choose_batched_penalty(X: Floats, codes: Indices, settings: Settings) -> float:
+    """Choose λ on held-out rows, by short trainings."""
+    path, enough = partial(_short_path, settings), max(4000, 10 * X.shape[1])
+    if len(X) > 2 * enough:
+        rows = next(batches(codes, enough, as_generator(settings.random_state)))
+        X, codes = X[rows], codes[rows]
+        # So many rows seldom need a penalty, and the fit is several times quicker without one.
+        if best_penalty(held_out_shares(path, (np.inf, 0.0), X, codes, settings), 1) == 0:
+            return 0.0
+    return best_penalty(held_out_shares(path, _PENALTIES, X, codes, settings), 1)
+
+
+def _short_path(
+    settings: Settings, X: Floats, codes: Indices, penalties: Sequence[float]
+) -> Iterator[Floats]:
+    problem = None
+    for lam in penalties:
+        if lam == np.inf:
+            yield np.eye(X.shape[1])
+            continue
+        if problem is None or not lam:
+            problem = BatchedProblem(X, codes, lam > 0, settings)
+        *_, last = adam(problem.start(lam), problem.next_loss, _TRIAL_BATCHES)
+        yield last.L @ problem.T.T
 
 
 class BatchedProblem:
@@ -77,50 +86,65 @@ class BatchedProblem:
     The step sizes therefore need no tuning. A map L here is L·Tᵀ in the input's coordinates.
     """
 
-    def __init__(
-        self, X: Floats, codes: Indices, size: int, tau: float, lam: float, rng: np.random.Generator
-    ) -> None:
-        (n, d), self._codes, self._batches = X.shape, codes, batches(codes, size, rng)
-        mean, total, between = _moments(X, codes)
-        spread = (1 + _LEAST_VARIANCE) * total - between + tau / 2 * np.eye(d)
-        self.s: float | None = None
-        if lam:  # the penalty needs axes that are at right angles in the input
+    def __init__(self, X: Floats, codes: Indices, has_lam: bool, settings: Settings) -> None:
+        n, rng = len(X), as_generator(settings.random_state)
+        self._codes, self._batches = codes, batches(codes, settings.batch_size, rng)
+        self._tau, self._is_penalised = settings.trace_penalty, has_lam or settings.trace_penalty
+        self._rank = settings.n_components or codes.max() + 1 + _SPARE_RANK
+        centred = X - X[0]  # first, so that a constant column is exactly 0
+        centred -= centred.mean(axis=0)
+        # The covariance between the classes is betweenᵀ·between.
+        sums = csr_array((np.ones(n), (codes, np.arange(n)))) @ centred
+        between = sums / np.sqrt(n * np.bincount(codes))[:, None]
+        if self._is_penalised:  # the penalties need axes that are at right angles in the input
             rows = next(batches(codes, _SAMPLE, rng))
-            sample = X[rows] - mean
-            self.s = euclidean_scale(sample, sample, all_pairs(codes[rows], len(rows)))
-            variances, axes = sorted_eigh(spread)
-            variances = np.maximum(variances, 0) + lam / (2 * d * self.s)
-            self.T, start = axes / np.sqrt(variances), self.s * variances
+            self.s = _euclidean_scale(centred[rows], codes[rows])
+            total = centred.T @ centred / n
+            variances, axes = sorted_eigh((1 + LEAST_VARIANCE) * total - between.T @ between)
+            self._variances = np.maximum(variances, 0) + 1e-15 * max(variances[0], 1 / self.s)
+            self._T = axes / np.sqrt(self._variances)
         else:
-            white = _whitening(spread)
-            ratios, axes = sorted_eigh(white.T @ between @ white)
-            # A starts at start², the log-odds of "classmate" among Gaussian classes, but nowhere
-            # at 0, a saddle. T takes half of that, so that noise moves L less where A is small.
-            start = np.sqrt(ratios / (1 + ratios) + 0.01) / 2
-            self.T = white @ axes * np.sqrt(start)
-        self.start: NDArray[Any] = np.diag(np.sqrt(start)).astype(np.float32)
-        self._penalty = Penalty(tau * self.T.T @ self.T, lam, start, d) if lam or tau else None
-        parts = map_blocks(lambda at: ((X[at] - mean) @ self.T).astype(np.float32), n, _BLOCK)
-        self._X = np.concatenate(parts)
+            white = whitening(X)
+            between = between @ white
+            shares, axes = sorted_eigh(between.T @ between)  # of the variance along each axis
+            # A starts at the log-odds of "classmate" among Gaussian classes, but nowhere at 0, a
+            # saddle. T takes half of that, so that noise moves L less where A is small.
+            self._start = np.sqrt(shares / (1 + LEAST_VARIANCE) + 0.01) / 2
+            self._T = white @ axes * np.sqrt(self._start / (1 + LEAST_VARIANCE - shares))
+        parts = map_blocks(lambda at: (centred[at] @ self._T).astype(np.float32), n, _BLOCK)
+        self._X, self.T = np.concatenate(parts), self._T
+
+    def start(self, lam: float) -> NDArray[Any]:
+        """Set λ, and return the map to start from: with a penalty, the Euclidean one."""
+        if not self._is_penalised:
+            return np.diag(np.sqrt(self._start)).astype(np.float32)[: self._rank]
+        d, tau = len(self._T), self._tau
+        variances = self._variances + (tau + lam / d / self.s) / 2
+        ratios, start = (
+            np.sqrt(self._variances / variances),
+            (self.s * variances).astype(np.float32),
+        )
+        self.T, self._ratios = self._T * ratios, ratios.astype(np.float32)
+        self._penalty: tuple[Any, float, Any] = (tau / variances).astype(np.float32), lam, start
+        return np.diag(np.sqrt(start))
 
     def next_loss(self, L: Floats) -> tuple[float, Floats]:
         rows = next(self._batches)
-        return batch_loss(L, self._X[rows], self._codes[rows], self._penalty)
+        if not self._is_penalised:
+            return batch_loss(L, self._X[rows], self._codes[rows])
+        J, gradient = batch_loss(L, self._X[rows] * self._ratios, self._codes[rows])
+        value, slope = triangular_penalty(L, *self._penalty)
+        return J + value, np.triu(gradient + slope)
 
 
-def _moments(X: Floats, codes: Indices) -> tuple[Floats, Floats, Floats]:
-    """Return the rows' mean, their covariance, and the part of it that is between the classes."""
-    n, shifted = len(X), X - X[0]  # so that a constant column is exactly 0
-    mean, sizes = shifted.mean(axis=0), np.bincount(codes)[:, None]
-    shifted -= mean
-    sums = csr_array((np.ones(n), (codes, np.arange(n)))) @ shifted
-    return X[0] + mean, shifted.T @ shifted / n, (sums / sizes).T @ sums / n
+def _euclidean_scale(X: Floats, codes: Indices) -> float:
+    """Return the s that minimises J(sI) on these rows, measuring their distances only once."""
+    distances = squared_distances(np.eye(X.shape[1]), X, X)
+    p0, weights = ideal(codes, X.dtype)
 
+    def slope(log_s: float) -> float:
+        scores = -np.exp(log_s) * distances
+        np.fill_diagonal(scores, -np.inf)
+        return float(np.vdot(weights * (p0 - softmax(scores)[0]), distances))
 
-def _whitening(covariance: Floats) -> Floats:
-    """Return T with TᵀCT = I, leaving out the directions in which only rounding varies."""
-    deviations = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    unit = np.divide(1, deviations, out=np.zeros_like(deviations), where=deviations > 0)
-    variances, axes = sorted_eigh(unit[:, None] * covariance * unit)
-    rank = max(1, int(np.sum(variances > 1e-10)))
-    return unit[:, None] * axes[:, :rank] / np.sqrt(np.maximum(variances[:rank], 1e-10))
+    return scale_of_no_slope(slope, X)

@@ -1,26 +1,158 @@
 """MCML, MCMLA and MCMLC as scikit-learn transformers."""
 
-from typing import Any
+import math
+import warnings
+from typing import Any, Self
 
-from dmlteach.mcml._learner import CollapsingLearner
-from dmlteach.mcml._monitor import Callback
-from dmlteach.mcml._problem import Point, Problem
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from dmlteach._support.memory import require_memory
+from dmlteach._support.threads import own_threads
+from dmlteach._support.validation import Floats, Indices, check_choice, check_count, check_number
+from dmlteach.mcml._batched import choose_batched_penalty, fit_in_batches
+from dmlteach.mcml._pairs import neighborhood_size
+from dmlteach.mcml._solve import (
+    Callback,
+    Run,
+    Settings,
+    Solver,
+    choose_penalty,
+    pose,
+    solve,
+)
+from dmlteach.mcml.descent import DESCENTS, MEMORY
+from dmlteach.mcml.problem import Point
+from dmlteach.mcml.stochastic import GROUP
+from dmlteach.metric import MetricLearner
 
 
-class MCML(CollapsingLearner):
+class _Collapsing(MetricLearner):
+    """The fit that the three share. These attributes stand in for the parameters that one lacks."""
+
+    alpha: float = 1.0
+    beta: float = 1.0
+    move_prototypes: bool = False
+    refresh_every: int | None = None
+    batch_size: int = 256
+    n_passes: float | None = None
+    logdet_penalty: float | str | None = 0.0  # for a model that was pickled without it
+    _solvers: tuple[str, ...] = (*DESCENTS, "cvxpy")
+
+    @own_threads()
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn the metric from the rows X, of shape (n, d), and their class labels y."""
+        X, codes, classes = self._validate_fit(X, y)
+        settings, lam = self._validate_settings()
+        _refuse_if_too_large(type(self).__name__, settings, lam != 0, X, codes)
+        self._warn_of_small_classes(codes, classes, 1, stacklevel=4)
+        for name in ("lower_bound_", "dual_gap_", "optimality_"):  # from a fit of another kind
+            self.__dict__.pop(name, None)
+        if settings.solver == "stochastic":
+            return self._fit_in_batches(X, codes, lam, settings)
+
+        self.logdet_penalty_ = choose_penalty(X, codes, settings) if lam is None else lam
+        problem = pose(X, codes, self.logdet_penalty_, settings)
+        run = Run(problem, settings, type(self).__name__)
+        point, self.components_ = solve(run, X, classes[codes])
+
+        self._store(run, point, classes)
+        if not self.converged_:
+            name = "progress" if run.bound is None else "gap"
+            measure = "the progress" if run.bound is None else "the gap to its lower bound"
+            reached = self.history_[name][-1]
+            self._warn_not_converged(measure, reached, run.tol, _remedy(run), stacklevel=4)
+        if message := _caveat(type(self).__name__, run, point, X, is_chosen=lam is None):
+            warnings.warn(message, UserWarning, stacklevel=3)
+        return self
+
+    def _validate_settings(self) -> tuple[Settings, float | None]:
+        """Return the settings, and λ, which is None if it is still to be chosen."""
+        settings = Settings(*(getattr(self, name) for name in Settings._fields))
+        lam = self.logdet_penalty
+        check_number("alpha", settings.alpha, at_most=1)
+        check_number("beta", settings.beta, at_most=1)
+        check_number("trace_penalty", settings.trace_penalty, or_equal=True)
+        check_count("refresh_every", settings.refresh_every, or_none=True)
+        check_count("batch_size", settings.batch_size, at_least=2 * GROUP)
+        if settings.n_passes is not None:
+            check_number("n_passes", settings.n_passes, also="None")
+        if not isinstance(moving := settings.move_prototypes, bool | np.bool_):
+            raise ValueError(f"move_prototypes must be True or False; got {moving!r}.")
+        if not ((callback := settings.callback) is None or callable(callback)):
+            raise ValueError(f"callback must be None or a function (A, Y); got {callback!r}.")
+        if not isinstance(self, MCML):  # a function is told of no anchors
+            check_choice("solver", settings.solver, self._solvers)
+        elif not callable(settings.solver):
+            check_choice("solver", settings.solver, self._solvers, also="a function (X, y) -> A")
+
+        if lam is None:
+            lam = "auto" if settings.solver == "stochastic" else 0.0
+        if isinstance(lam, str) and lam == "auto":
+            lam = None
+        else:
+            check_number("logdet_penalty", lam, or_equal=True, at_most=1e6, also="'auto'")
+            lam = float(lam)
+        if lam is None and callable(settings.solver):
+            raise ValueError(
+                "logdet_penalty must be a number when solver is a function, which cannot be told "
+                "what 'auto' chose. Pass the value that your function uses."
+            )
+        if settings.solver == "cvxpy" and not settings.is_convex(lam != 0):
+            raise ValueError(
+                "solver='cvxpy' needs a convex problem with an optimum: refresh_every=None, and "
+                "logdet_penalty > 0 or move_prototypes=False. Otherwise use solver='lbfgs'; "
+                "dmlteach.mcml.convex_bound gives cvxpy's value for untethered prototypes."
+            )
+        return settings, lam
+
+    def _fit_in_batches(
+        self, X: Floats, codes: Indices, lam: float | None, settings: Settings
+    ) -> Self:
+        self.logdet_penalty_ = choose_batched_penalty(X, codes, settings) if lam is None else lam
+        fit = fit_in_batches(X, codes, self.logdet_penalty_, settings)
+        self.components_, self.objective_ = fit.components, fit.objective
+        self.euclidean_scale_, self.history_ = fit.euclidean_scale, fit.history
+        self.n_iter_, self.converged_ = len(fit.history["objective"]), False
+        if self.n_iter_ < fit.n_wanted:
+            warnings.warn(
+                f"MCML was to take {fit.n_wanted:,} batches, but max_iter allows only "
+                f"{self.n_iter_:,}. Raise max_iter, or lower n_passes.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        return self
+
+    def _store(self, run: Run, point: Point, classes: Any) -> None:
+        self.objective_, self.euclidean_scale_ = float(point.objective), run.problem.s
+        self.history_, self.n_iter_ = run.loop.history, run.loop.n_iter
+        self.converged_ = run.loop.converged
+        if _is_zero(run, point):  # or rounding alone would decide the neighbours
+            self.components_ = np.zeros_like(self.components_)
+            self.objective_ = run.problem.pairs.criterion_at_zero
+        if run.bound is not None:
+            self.lower_bound_ = float(min(run.bound.value, self.objective_))
+            self.dual_gap_ = self.objective_ - self.lower_bound_
+            if not run.problem.moving:
+                self.optimality_ = run.problem.optimality(point)
+
+
+class MCML(_Collapsing):
     """Maximally collapsing metric learning (Globerson and Roweis, 2005).
 
     Finds the PSD matrix A under which each row's near neighbours are, as nearly as can be, the
     rows of its class. The problem is convex, and each iteration visits all n² pairs of rows.
 
     **With few rows for its features, the paper's method overfits**, and can be far worse than
-    learning nothing. With under about ten rows a feature, or with small classes, set
-    ``logdet_penalty="auto"``, and scale the features first.
+    learning nothing. It warns if there are under ten rows a feature, and under one for every two
+    free entries of A. Set ``logdet_penalty="auto"`` then, and for very small classes.
 
     Parameters
     ----------
     n_components : int, optional
-        Solve at full rank, then keep this many leading directions.
+        Solve at full rank, then keep this many directions: those in which the mapped rows spread
+        most, which do not depend on the features' units.
     solver : {"lbfgs", "projected_gradient", "cvxpy", "stochastic"} or function, default "lbfgs"
         L-BFGS on a factor of A; the paper's method; or the oracle, for up to about 300 rows. A
         function is called as ``solver(X, y)`` and returns A. Its answer, like cvxpy's, is certified
@@ -33,13 +165,14 @@ class MCML(CollapsingLearner):
         more.
     trace_penalty : float, default 0
         Adds this multiple of tr A to J. It gives J a minimiser where classes can collapse exactly.
-    logdet_penalty : float or "auto", default 0
-        λ, which keeps A near the Euclidean metric. With s the best multiple of the identity and
+    logdet_penalty : float or "auto", optional
+        By default 0, which is the paper's method, but "auto" for the stochastic solver.
+        λ keeps A near the Euclidean metric. With s the best multiple of the identity and
         B = A/s, it adds (λ/d)·(tr B − log det B − d) to J. A is then positive definite and unique,
-        even if d > n. "auto" tries 100, 10, 3, 1, 0.3, 0.1, 0.03, 0.01 and 0.001, with rough
-        warm-started fits in four folds, and takes the best for 5-NN (fewer neighbours, if classes
-        are smaller). A tie goes to the larger λ. If the classes differ only along a direction of
-        very little spread, even the least λ hides it: compare with 0.
+        even if d > n. "auto" tries 100, 10, 3, 1, 0.3, 0.1, 0.03, 0.01, 0.001 and 0, with rough
+        fits in up to four folds, and counts the classmates among each held-out row's five nearest
+        rows. It takes the largest λ within half a standard error of the best, and 0 only if that
+        leads by a whole one.
     tol : float, default 1e-6
         Stop when ``objective_`` is within this of ``lower_bound_``. Without ``logdet_penalty``,
         `optimality` must be this small too.
@@ -56,19 +189,20 @@ class MCML(CollapsingLearner):
     Attributes
     ----------
     components_ : array of shape (n_components, d)
-        The map L, with A = LᵀL and its longest row first. By default it has min(n, d) rows, or
-        d with ``logdet_penalty``.
+        The map L, with A = LᵀL. By default it has min(n, d) rows, or d with ``logdet_penalty``,
+        and the longest is first. If nothing beats A = 0 it is exactly 0, with a warning.
     objective_ : float
         J plus the penalties, at the full-rank solution.
     lower_bound_ : float
         The certificate: a value of `dual`, which no metric's objective is below. It holds however
-        the fit ended. Without ``logdet_penalty``, a direction in which the standardised data
-        spreads less than 1e-6 counts as constant.
+        the fit ended, and in any units: only a spread that is mere rounding counts as none.
+    dual_gap_ : float
+        ``objective_`` − ``lower_bound_``.
     optimality_ : float
         The residual `optimality` at the full-rank solution. It is 0 at an optimum, but a small
         value proves nothing.
     converged_ : bool
-        Whether ``objective_`` − ``lower_bound_`` ≤ ``tol``. If some classes can collapse exactly
+        Whether ``dual_gap_`` ≤ ``tol``. If some classes can collapse exactly
         and others cannot, there is no optimum, and the bound may stay loose; the fit then warns.
     logdet_penalty_ : float
         The λ that was used.
@@ -85,16 +219,18 @@ class MCML(CollapsingLearner):
     With ``solver="stochastic"`` each row looks only at the others of a random batch, so a pass
     takes time in proportion to n. That is another objective than J, and nothing is proven:
 
-    - There is no ``lower_bound_`` or ``optimality_``, and ``tol`` is not used. ``converged_`` is
-      always False, without a warning. Judge the metric on held-out rows.
+    - There is no ``lower_bound_``, ``dual_gap_`` or ``optimality_``, and ``tol`` is not used.
+      ``converged_`` is always False, without a warning. Judge the metric on held-out rows.
     - An iteration is a batch. The step falls to 0 over ``n_passes``; if ``max_iter`` allows fewer
       batches, it falls over those, with a warning.
     - ``objective_`` is the mean, over four further batches, of the batch's own J plus the
       penalties. It is noisy, and about log(n / ``batch_size``) below J. ``history_`` holds
       "objective", each batch's value before its step, and "seconds".
-    - ``logdet_penalty`` must be a number, and s is found from 512 of the rows. Without it, only
-      ``n_components`` rows of L are trained. By default that is at most 20 more than there are
-      classes, and any further rows are 0.
+    - "auto" compares short trainings on held-out rows, at λ = 0.03, 0.3, 3, 100 and 0. It prefers
+      them in that order. On many rows it takes 0 at once, if that beats the Euclidean metric.
+    - s is found from 512 of the rows. With λ = 0, only ``n_components`` rows of L are trained. By
+      default that is at most 20 more than there are classes, and any further rows are 0.
+    - A class of under a quarter of the mean size is drawn more often, so that batches hold it.
 
     Examples
     --------
@@ -107,8 +243,38 @@ class MCML(CollapsingLearner):
     True
     """
 
+    _solvers = (*DESCENTS, "cvxpy", "stochastic")
+    logdet_penalty = None
 
-class MCMLA(CollapsingLearner):
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        solver: Solver = "lbfgs",
+        batch_size: int = 256,
+        n_passes: float | None = None,
+        trace_penalty: float = 0.0,
+        logdet_penalty: float | str | None = None,
+        tol: float | None = 1e-6,
+        max_iter: int | None = 10_000,
+        callback: Callback | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.solver = solver
+        self.batch_size = batch_size
+        self.n_passes = n_passes
+        self.trace_penalty = trace_penalty
+        self.logdet_penalty = logdet_penalty
+        self.tol = tol
+        self.max_iter = max_iter
+        self.callback = callback
+        self.random_state = random_state
+        self.verbose = verbose
+
+
+class MCMLA(_Collapsing):
     """MCML with anchors: only α·n k-means centres look at the rows (Perez-Suay et al.).
 
     The problem stays convex and costs the share α of MCML's. ``MCMLA(1)`` is MCML.
@@ -137,8 +303,6 @@ class MCMLA(CollapsingLearner):
     (15, 4)
     """
 
-    logdet_penalty: float | str | None = 0.0  # for a model that was pickled without it
-
     def __init__(
         self,
         alpha: float = 0.25,
@@ -153,22 +317,21 @@ class MCMLA(CollapsingLearner):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        super().__init__(
-            n_components=n_components,
-            solver=solver,
-            trace_penalty=trace_penalty,
-            logdet_penalty=logdet_penalty,
-            tol=tol,
-            max_iter=max_iter,
-            callback=callback,
-            random_state=random_state,
-            verbose=verbose,
-        )
         self.alpha = alpha
-        del self.batch_size, self.n_passes  # only MCML has the solver that takes them
+        self.n_components = n_components
+        self.solver = solver
+        self.trace_penalty = trace_penalty
+        self.logdet_penalty = logdet_penalty
+        self.tol = tol
+        self.max_iter = max_iter
+        self.callback = callback
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def _keep(self, problem: Problem, point: Point, labels: Any) -> None:
-        self.prototypes_, self.prototype_labels_ = problem.input_anchors(point), labels
+    def _store(self, run: Run, point: Point, classes: Any) -> None:
+        super()._store(run, point, classes)
+        self.prototypes_ = run.problem.input_anchors(point)
+        self.prototype_labels_ = classes[run.problem.anchors.labels]
 
 
 class MCMLC(MCMLA):
@@ -179,11 +342,12 @@ class MCMLC(MCMLA):
     while J creeps towards `convex_bound`, so the fit stops when its progress is slow, and has no
     certificate. **With few rows for its features it is often far worse than learning nothing.**
 
-    ``logdet_penalty`` (a number λ, or "auto") mends both. It also adds a tether, λ times the mean
+    A positive ``logdet_penalty`` λ mends both. It also adds a tether, λ times the mean
     learned squared distance from each prototype to the k-means centre where it starts. The problem
     is then convex and attains its optimum: the fit stops on its gap, has a ``lower_bound_``, and
     accepts ``solver="cvxpy"``. So it does with ``move_prototypes=False``, but never with
-    ``refresh_every``, which changes the problem as it goes.
+    ``refresh_every``, which changes the problem as it goes. "auto" may choose λ = 0, unless the
+    solver is cvxpy.
 
     The parameters and attributes not listed here are those of `MCML` and `MCMLA`.
 
@@ -237,22 +401,101 @@ class MCMLC(MCMLA):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        super().__init__(
-            alpha,
-            n_components=n_components,
-            solver=solver,
-            trace_penalty=trace_penalty,
-            logdet_penalty=logdet_penalty,
-            tol=tol,
-            max_iter=max_iter,
-            callback=callback,
-            random_state=random_state,
-            verbose=verbose,
-        )
+        self.alpha = alpha
         self.beta = beta
         self.move_prototypes = move_prototypes
         self.refresh_every = refresh_every
+        self.n_components = n_components
+        self.solver = solver
+        self.trace_penalty = trace_penalty
+        self.logdet_penalty = logdet_penalty
+        self.tol = tol
+        self.max_iter = max_iter
+        self.callback = callback
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def _keep(self, problem: Problem, point: Point, labels: Any) -> None:
-        super()._keep(problem, point, labels)
-        self.n_pairs_ = problem.pairs.n_pairs
+    def _store(self, run: Run, point: Point, classes: Any) -> None:
+        super()._store(run, point, classes)
+        self.n_pairs_ = run.problem.pairs.n_pairs
+
+
+def _refuse_if_too_large(
+    name: str, settings: Settings, is_penalised: bool, X: Floats, codes: Indices
+) -> None:
+    (n, d), n_anchors = X.shape, math.ceil(settings.alpha * len(X))
+    neighborhood_size(n_anchors, codes, settings.beta)  # raises now, and not after k-means
+    rank = min(n, d)
+    n_unknowns = rank * (rank + n_anchors) if settings.move_prototypes else rank**2
+    n_numbers = (2 * MEMORY + 20) * n_unknowns
+    if settings.solver == "stochastic":
+        batch = min(n, settings.batch_size)
+        require_memory(36 * batch**2, f"A batch of {batch:,} rows", "Lower batch_size.")
+        n_numbers = 12 * d**2
+    if is_penalised:
+        n_numbers += 4 * d**2
+    remedy = "Reduce the features first (sklearn.decomposition.PCA), or use TPDML."
+    require_memory(8 * n_numbers, f"{name} on {n:,} rows of {d:,} features", remedy)
+
+
+def _is_zero(run: Run, point: Point) -> bool:
+    """Return whether the fit has found nothing better than A = 0."""
+    is_no_better = point.objective >= run.problem.pairs.criterion_at_zero - 1e-12
+    return run.loop.converged and is_no_better and not run.problem.penalty.lam
+
+
+def _remedy(run: Run) -> str:
+    """Say what to do about a run that has not converged."""
+    problem, solver = run.problem, run.settings.solver
+    if problem.has_lost_classes:
+        return (
+            "The classes differ only in the last digits of some features, which rounding may have "
+            "set. Subtract what those features share, such as an offset, and fit again."
+        )
+    if callable(solver):
+        return "Let your solver run longer, or test it with dmlteach.checks.check_mcml_solver."
+    if run.loop.ran_out and solver != "cvxpy":
+        faster = "" if solver == "lbfgs" else ", or use solver='lbfgs'"
+        return f"Raise max_iter (now {run.loop.n_iter}) or tol{faster}."
+    is_penalised = problem.penalty.lam or problem.trace_penalty
+    if run.bound is not None and run.bound.inside is None and not is_penalised:
+        return "J has no single optimum, so no close bound was found. Set logdet_penalty > 0."
+    return "Rounding hides the rest: raise tol."
+
+
+def _caveat(name: str, run: Run, point: Point, X: Floats, is_chosen: bool) -> str | None:
+    """Say what is wrong with the problem itself, however well it has been solved."""
+    problem, (n, d) = run.problem, (len(X), np.count_nonzero(np.ptp(X, axis=0)))
+    if _is_zero(run, point):
+        remedy = "Lower trace_penalty" if problem.trace_penalty else "Try TPDML, which is local"
+        return (
+            f"{name} found no metric better than A = 0, so it maps all rows to one point: "
+            f"no linear map draws these classes together by enough. {remedy}."
+        )
+    if problem.penalty.lam or is_chosen:  # a λ of 0 that was chosen has done best on held-out rows
+        return None
+    if problem.trace_penalty:
+        if not problem.moving:
+            return None
+        return (
+            "trace_penalty does not restrain moving prototypes: they escape it by running off "
+            "as A shrinks. Set logdet_penalty='auto', which tethers them."
+        )
+    is_near_entropy = run.bound is not None and point.objective < problem.pairs.entropy + 1e-5
+    if problem.can_collapse or is_near_entropy:
+        also = " with move_prototypes=False" if problem.moving else ""
+        cause = "so J has no minimiser: it falls for as long as A grows"
+        if not problem.can_collapse:
+            cause = "or so nearly that J is at its least possible value"
+        return (
+            f"The classes can collapse exactly, {cause}. "
+            f"{name} has stopped at a finite A, which may overfit. Set "
+            f"logdet_penalty='auto', or trace_penalty > 0{also}, or use fewer features."
+        )
+    # Ten rows a feature are enough, and so is one for every two free entries of A.
+    if n < min(10 * d, d * (d + 1) / 4):
+        return (
+            f"{n:,} rows are too few for {d:,} features: the paper's {name} may overfit, and do "
+            "worse than the Euclidean metric. Set logdet_penalty='auto', or use fewer features."
+        )
+    return None

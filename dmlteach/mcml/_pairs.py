@@ -40,7 +40,7 @@ class Pairs(ABC):
     n_pairs : int
         The number of (anchor, row) pairs.
     entropy : float
-        The mean entropy of p₀. It is the floor of J, and J less it is the KL divergence.
+        The mean entropy of p₀. J is never below it, and the difference is the KL divergence.
     """
 
     def __init__(self, n_rows: int, n_same: Indices, n_other: Indices) -> None:
@@ -67,6 +67,16 @@ class Pairs(ABC):
         """Return the rows of other classes that anchor i looks at, in ascending order."""
 
     @property
+    def n_same(self) -> Indices:
+        """How many rows of its own class each anchor looks at."""
+        return self._n_same
+
+    @property
+    def criterion_at_zero(self) -> float:
+        """J at A = 0, where every p is uniform."""
+        return self._criterion_at_zero
+
+    @property
     def weights(self) -> Floats:
         """Each anchor's share in J's mean: equal, but 0 if it sees no row of its own class."""
         return self._weights
@@ -85,9 +95,10 @@ class Pairs(ABC):
     def _tables(self) -> _Tables:
         what = f"A table of {self.shape[0]:,} anchors and {self.shape[1]:,} rows"
         require_memory(20 * self.shape[0] * self.shape[1], what, "Use same(i) and other(i).")
-        return self._of_anchors(slice(None))
+        return self.of_anchors(slice(None))
 
-    def _of_anchors(self, anchors: slice) -> _Tables:
+    def of_anchors(self, anchors: slice) -> _Tables:
+        """Return `p0`, `looks` and `weights` for some of the anchors."""
         same, looks = self._masks(anchors)
         return _Tables(
             same / np.maximum(self._n_same[anchors, None], 1), looks, self._weights[anchors]

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from dmlteach._support.oracle import solve_with_clarabel
 from dmlteach._support.validation import Floats, as_rows
 from dmlteach.mcml._pairs import Pairs, check_pairs
-from dmlteach.mcml._whitening import whitening
 from dmlteach.mcml.penalty import Penalty
+from dmlteach.mcml.problem import whitening
 from dmlteach.metric import project_psd
 
 # Clarabel gives each pair a cone, and factorises a matrix with a row for each entry of A.

@@ -1,32 +1,26 @@
-"""Two ways down J. Each reports every iterate to ``stop``, and ends when that says so.
+"""Two ways down J. Each yields its iterates, until rounding leaves no step that lowers J."""
 
-They return False if they end sooner, because rounding leaves no step that lowers J.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
 
+from dmlteach._support.lbfgs import lbfgs_steps
 from dmlteach._support.validation import Floats
-from dmlteach.mcml._problem import Point, Problem
+from dmlteach.mcml.problem import Point, Problem
 from dmlteach.metric import factor_psd, project_psd
 
-Stop = Callable[[Point], bool]
-Descent = Callable[[Problem, Point, Stop], bool]
+Descent = Callable[[Problem, Point], Iterator[Point]]
 
 MEMORY = 20  # steps from which L-BFGS estimates the curvature
 _MAX_HALVINGS = 60
 
 
-def projected_gradient(problem: Problem, point: Point, stop: Stop) -> bool:
+def projected_gradient(problem: Problem, point: Point) -> Iterator[Point]:
     """The paper's method: step against the gradient, and project A back among the PSD matrices."""
     step = 1.0
     while found := _backtrack(problem, point, 2 * step):
         point, step = found
-        if stop(point):
-            return True
-    return False
+        yield point
 
 
 def _backtrack(problem: Problem, point: Point, step: float) -> tuple[Point, float] | None:
@@ -38,41 +32,40 @@ def _backtrack(problem: Problem, point: Point, step: float) -> tuple[Point, floa
     for _ in range(_MAX_HALVINGS):
         trial = problem.at(project_psd(point.A - step * point.G), point.Y - step * Y_direction)
         promised = np.vdot(point.G, point.A - trial.A) + np.vdot(point.G_Y, point.Y - trial.Y)
-        if max(promised / 4, 0) < point.J - trial.J:
+        if max(promised / 4, 0) < point.objective - trial.objective:
             return trial, step
         step /= 2
     return None
 
 
-def lbfgs(problem: Problem, point: Point, stop: Stop) -> bool:
+def lbfgs(problem: Problem, point: Point) -> Iterator[Point]:
     """L-BFGS on a factor L, so that A = LᵀL is PSD by itself.
 
     The gradient in L is 2LG, which vanishes along a direction that L has lost, even if J would
     gain from it. A projected gradient step sees G itself, and so leaves such a saddle.
     """
-    while resting := _descend_factor(problem, point, stop):
-        found = _backtrack(problem, resting, 1.0)
-        if not found:
-            return False
+    while True:
+        for lower in _descend_factor(problem, point):
+            if lower.objective >= point.objective:
+                break
+            point = lower
+            yield point
+        if not (found := _backtrack(problem, point, 1.0)):
+            return
         point = found[0]
-        if stop(point):
-            break
-    return True
+        yield point
 
 
-def _descend_factor(problem: Problem, point: Point, stop: Stop) -> Point | None:
-    """Return the point at which L-BFGS comes to rest, or None if it is stopped first."""
+def _descend_factor(problem: Problem, point: Point) -> Iterator[Point]:
     d, Y, lam = len(point.A), point.Y, problem.penalty.lam
     # The prototypes' unknowns are their moves, in units in which J curves about as it does in L.
     unit = np.sqrt(len(Y) / (1 + lam))
-    trial, stopped = point, False
 
-    def objective(x: Floats) -> tuple[float, Floats]:
-        nonlocal trial
+    def objective(x: Floats) -> tuple[float, Floats, Point]:
         L, moves = x[: d * d].reshape(d, d), unit * x[d * d :].reshape(-1, d)
         if not problem.moving:
             trial = problem.at(L.T @ L, Y)
-            return trial.J, (2 * L @ trial.G).ravel()
+            return trial.objective, (2 * L @ trial.G).ravel(), trial
         if lam:  # the tether pulls equally in all directions of the mapped space, so move there
             back = np.linalg.inv(L)
             trial = problem.at(L.T @ L, problem.Y + moves @ back.T)
@@ -81,23 +74,12 @@ def _descend_factor(problem: Problem, point: Point, stop: Stop) -> Point | None:
         else:
             trial = problem.at(L.T @ L, Y + moves)
             G_L, G_moves = 2 * L @ trial.G, trial.G_Y
-        return trial.J, np.concatenate([G_L, unit * G_moves], axis=None)
-
-    def accept(intermediate_result: OptimizeResult) -> None:
-        nonlocal point, stopped
-        if trial.J >= point.J:
-            raise StopIteration
-        point = trial
-        stopped = stop(point)
-        if stopped:
-            raise StopIteration
+        return trial.objective, np.concatenate([G_L, unit * G_moves], axis=None), trial
 
     L = factor_psd(point.A)
     moves = (Y - problem.Y) @ L.T if lam else np.zeros_like(Y)
     x = np.concatenate([L, moves / unit if problem.moving else []], axis=None)
-    options = {"maxcor": MEMORY, "ftol": 0, "gtol": 0, "maxiter": 2**30, "maxfun": 2**30}
-    minimize(objective, x, jac=True, method="L-BFGS-B", callback=accept, options=options)
-    return None if stopped else point
+    return lbfgs_steps(objective, x, MEMORY)
 
 
 DESCENTS = {"lbfgs": lbfgs, "projected_gradient": projected_gradient}

@@ -6,43 +6,62 @@ Its mean over batches is not the J of all the rows, and nothing certifies the an
 """
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from dmlteach._support.validation import Floats, Indices
 from dmlteach.mcml.objective import softmax
-from dmlteach.mcml.penalty import Penalty
 
 GROUP = 4  # classmates that go into a batch together
+RARE = 0.25  # a class is rare if it has less than this share of the mean class's rows
 RATE = 0.15  # the first step's length, as a share of L's
 MOMENTUM = 0.8
+
+
+class Step(NamedTuple):
+    """What `adam` yields after each batch."""
+
+    L: Floats
+    objective: float  # the batch's own, before the step
 
 
 def batches(codes: Indices, size: int, rng: np.random.Generator) -> Iterator[Indices]:
     """Yield the row numbers of batch after batch, shuffling before each pass over the rows.
 
     Among thousands of classes, rows drawn singly would meet no classmate. So each class is cut
-    into small groups, and it is the groups that are shuffled.
+    into small groups, and it is the groups that are shuffled. A rare class would be missing from
+    most batches, so a pass goes through it several times.
     """
-    n, in_order = len(codes), np.sort(codes)
+    while size >= len(codes):
+        yield np.arange(len(codes))
+    class_sizes = np.bincount(codes)
+    n_visits = np.where(class_sizes > 1, np.ceil(RARE * class_sizes.mean() / class_sizes), 1)
+    rows = np.repeat(np.arange(len(codes)), n_visits.astype(int)[codes])
+    n, in_order = len(rows), np.sort(codes[rows])
     place = np.arange(n)
     first_of_group = place - (place - np.searchsorted(in_order, in_order)) % GROUP
     while True:
-        by_class = np.argsort(codes + rng.random(n) / 2)
-        rows = by_class[np.argsort(rng.random(n)[first_of_group], kind="stable")]
-        for batch in rows[: n - n % min(size, n)].reshape(-1, min(size, n)):
+        by_class = rows[np.argsort(codes[rows] + rng.random(n) / 2)]
+        shuffled = by_class[np.argsort(rng.random(n)[first_of_group], kind="stable")]
+        for drawn in shuffled[: n - n % size].reshape(-1, size):
+            batch = np.unique(drawn)  # or a rare row could be its own nearest neighbour
             if len(np.unique(codes[batch])) < len(batch):
                 yield batch
 
 
-def batch_loss(
-    L: Floats, X: Floats, codes: Indices, penalty: Penalty | None
-) -> tuple[float, Floats]:
-    """Return J and the penalty on the rows X alone, and the gradient in L, in X's precision."""
-    same = (codes[:, None] == codes).astype(X.dtype)
+def ideal(codes: Indices, dtype: np.dtype) -> tuple[Floats, Floats]:
+    """Return p₀, and a column of each row's weight in J's mean: 0 if it has no classmate here."""
+    same = (codes[:, None] == codes).astype(dtype)
     np.fill_diagonal(same, 0)
     n_same = same.sum(axis=1, keepdims=True)
-    p0, weights = same / np.maximum(n_same, 1), np.sign(n_same) / np.sign(n_same).sum()
+    counted = (n_same > 0).astype(dtype)
+    return same / np.maximum(n_same, 1), counted / counted.sum()
+
+
+def batch_loss(L: Floats, X: Floats, codes: Indices) -> tuple[float, Floats]:
+    """Return J on the rows X alone, and its gradient in L, in X's precision."""
+    p0, weights = ideal(codes, X.dtype)
     Z = X @ L.T
     scores = 2 * (Z @ Z.T) - np.einsum("jk,jk->j", Z, Z)  # −d_ij, but for a part that cancels
     pull = np.einsum("ij,ij->i", p0, scores)
@@ -51,17 +70,27 @@ def batch_loss(
     J = float((log_totals - pull) @ weights[:, 0])
     R = weights * (p0 - p + 1e-20)  # processors are slow with numbers that are all but 0
     laplacian = np.diag(R.sum(axis=0)) - R - R.T
-    gradient = (2 * laplacian @ Z).T @ X
-    if penalty is not None:
-        value, G, _ = penalty.at(L.T.astype(float) @ L, X, weights)
-        J, gradient = J + value, gradient + 2 * L @ G.astype(X.dtype)
-    return J, gradient
+    return J, (2 * laplacian @ Z).T @ X
 
 
-def adam(
-    L: Floats, loss: Callable[[Floats], tuple[float, Floats]], n_steps: int
-) -> Iterator[tuple[float, Floats]]:
-    """Yield each batch's loss, and L after its step, at a rate that falls evenly towards 0.
+def triangular_penalty(L: Floats, trace: Floats, lam: float, s: Floats) -> tuple[float, Floats]:
+    """Return the penalties of ``penalty.py`` at A = LᵀL, and their gradient in L.
+
+    Every A has a triangular factor L, and then det A is the product of the squares on L's diagonal.
+    So a step needs no determinant and no inverse. ``trace`` and ``s`` are the diagonals of τI and
+    sI, in the solver's rescaled axes.
+    """
+    d, diagonal = len(L), L.diagonal()
+    gradient = 2 * L * (trace + lam / d / s)
+    value = float(np.vdot(gradient, L)) / 2
+    if lam:
+        value -= lam / d * float(np.sum(np.log(diagonal**2 / s) + 1))
+        gradient[np.diag_indices(d)] -= 2 * lam / d / diagonal
+    return value, gradient
+
+
+def adam(L: Floats, loss: Callable[[Floats], tuple[float, Floats]], n_steps: int) -> Iterator[Step]:
+    """Take a step for each batch, at a rate that falls evenly towards 0.
 
     As in Adam, the step is a running mean of the gradients, over the root of a running mean of
     their squares. Here that is one number for all entries, so the axes' directions do not matter.
@@ -73,4 +102,4 @@ def adam(
         square += (float(np.vdot(gradient, gradient)) - square) / min(t, 20)
         length = RATE * (1 - (t - 1) / n_steps) * float(np.linalg.norm(L))
         L = L - length / (square**0.5 + 1e-12) * mean
-        yield J, L
+        yield Step(L, J)

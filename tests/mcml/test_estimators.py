@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
@@ -19,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from dmlteach import MCML, MCMLA, MCMLC, datasets
 from dmlteach._fast import softmax as _kernels
 from dmlteach.mcml import (
-    _learner,
+    _solve,
     anchor_criterion,
     anchor_pairs,
     anchors,
@@ -27,8 +28,8 @@ from dmlteach.mcml import (
     criterion,
     optimality,
 )
-from dmlteach.mcml._problem import Problem
 from dmlteach.mcml.descent import lbfgs
+from dmlteach.mcml.problem import Problem
 from dmlteach.metric import factor_psd
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -169,27 +170,33 @@ def test_the_optimum_is_unchanged_by_a_linear_map(seed):
 def test_lbfgs_leaves_a_saddle(wine):
     X, codes = wine[0], np.unique(wine[1], return_inverse=True)[1]
     problem = Problem(X, codes, anchors(X, codes, 1))
-    seen = []
-
-    def stop(point):
-        seen.append(point)
-        return problem.optimality(point) < 1e-6
-
     # No step on a factor can raise its rank, and the optimum needs more than one direction.
     for rank in (0, 1):
-        assert lbfgs(problem, problem.at(np.diag(np.arange(13) < rank) * 1.0, problem.Y), stop)
-        assert pytest.approx(OPTIMA["wine"], abs=1e-6) == seen[-1].J
+        points = lbfgs(problem, problem.at(np.diag(np.arange(13) < rank) * 1.0, problem.Y))
+        last = next(point for point in points if problem.optimality(point) < 1e-6)
+        assert last.objective == pytest.approx(OPTIMA["wine"], abs=1e-6)
 
 
-def test_n_components_keeps_the_leading_directions_of_the_full_solution(wine):
+def test_n_components_keeps_the_principal_components_of_the_mapped_rows(wine):
     full, cut = MCML().fit(*wine), MCML(n_components=2).fit(*wine)
-    assert_allclose(cut.components_, factor_psd(full.get_mahalanobis_matrix(), 2), atol=1e-9)
+    expected = pdist(PCA(2).fit_transform(full.transform(wine[0])))
+    assert_allclose(pdist(cut.transform(wine[0])), expected, atol=1e-9)
     assert (cut.objective_, cut.optimality_) == (full.objective_, full.optimality_)
 
 
-@pytest.mark.parametrize("name", ["appendicitis", "balance", "ionosphere", "monk-2", "sonar"])
+@pytest.mark.parametrize("name", ["appendicitis", "balance", "ionosphere", "monk-2"])
 def test_default_fits_converge_in_silence(scaled, name):
     assert all(model.fit(*scaled(name)).converged_ for model in (MCML(), MCMLA(), MCMLC()))
+
+
+@pytest.mark.parametrize("learner", [MCML, MCMLA, MCMLC])
+def test_the_papers_methods_say_when_the_rows_are_too_few(scaled, learner):
+    X, y = scaled("sonar")
+    with pytest.warns(UserWarning, match="208 rows are too few for 60 features.*'auto'") as caught:
+        assert learner().fit(X, y).converged_
+    assert [warning.filename for warning in caught] == [__file__]
+    learner(logdet_penalty=0.1).fit(X, y)
+    learner().fit(np.c_[X[::8, :4], np.ones((26, 60))], y[::8])  # constants do not count
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "balance"])
@@ -274,7 +281,7 @@ def test_what_is_too_large_for_cvxpy_is_refused(scaled):
 )
 def test_what_is_too_large_for_memory_is_refused_before_any_work(monkeypatch, model, shape, advice):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=1e9))
-    monkeypatch.setattr(_learner, "anchors", None)
+    monkeypatch.setattr(_solve, "anchors", None)
     with pytest.raises(MemoryError, match=f"needs about.*1.0 GB.*{advice}"):
         model.fit(np.ones(shape), np.arange(shape[0]) % 2)
 

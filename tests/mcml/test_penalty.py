@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from dmlteach import MCML, MCMLA, MCMLC, datasets, mcml
-from dmlteach.mcml._choose_penalty import PENALTIES, choose_penalty
+from dmlteach.mcml._solve import PENALTIES, best_penalty, held_out_shares
 from dmlteach.mcml.penalty import Penalty
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*too small")
@@ -122,7 +122,8 @@ def test_auto_takes_the_best_value_on_rows_that_it_held_out_and_the_larger_of_tw
         trained_on.extend(rows[:, 2])
         return (np.eye(3)[[int(lam not in (0.3, 0.01))]] for lam in penalties)
 
-    assert choose_penalty(path, X, y, verbose=False) == 0.3
+    settings, _ = MCML()._validate_settings()
+    assert best_penalty(held_out_shares(path, PENALTIES, X, y, settings), 0.5) == 0.3
     assert (np.bincount(np.array(trained_on, dtype=int)) == 3).all()
 
 

@@ -11,14 +11,14 @@ from sklearn.preprocessing import minmax_scale
 from dmlteach import MCML, MCMLA, datasets, mcml
 from dmlteach.checks import check_gradient
 from dmlteach.mcml.penalty import Penalty
-from dmlteach.mcml.stochastic import batch_loss, batches
+from dmlteach.mcml.stochastic import batch_loss, batches, triangular_penalty
 from dmlteach.neighbors import retrieval_scores
 
 IRIS, SPECIES = datasets.load("iris")
 
 
-def stochastic(**parameters):
-    return MCML(solver="stochastic", **parameters)
+def stochastic(logdet_penalty=0, **parameters):
+    return MCML(solver="stochastic", logdet_penalty=logdet_penalty, **parameters)
 
 
 def J(model, X, y):
@@ -35,10 +35,24 @@ def noisy_classes(n_classes, size):
 def test_a_batchs_loss_is_its_criterion_and_the_gradient_is_right():
     rng = np.random.default_rng(0)
     X, L, codes = rng.normal(size=(8, 3)), rng.normal(size=(3, 3)), np.r_[0, 0, 0, 1, 1, 2, 2, 3]
-    assert batch_loss(L, X, codes, None)[0] == pytest.approx(mcml.criterion(L.T @ L, X, codes)[0])
-    penalty = Penalty(0.1 * np.eye(3), 0.5, np.array([1.0, 2, 3]), 3)
-    value, gradient = (lambda L, k=k: batch_loss(L, X, codes, penalty)[k] for k in (0, 1))
+    assert batch_loss(L, X, codes)[0] == pytest.approx(mcml.criterion(L.T @ L, X, codes)[0])
+    value, gradient = (lambda L, k=k: batch_loss(L, X, codes)[k] for k in (0, 1))
     assert check_gradient(value, gradient, L).passed
+
+
+def test_the_penalty_of_a_triangular_factor_is_that_of_its_metric():
+    L, s = np.triu(np.random.default_rng(0).normal(size=(3, 3))), np.array([1.0, 2, 3])
+    value, G, _ = Penalty(0.1 * np.eye(3), 0.5, s, 3).at(L.T @ L, L, s)
+    ours, gradient = triangular_penalty(L, np.full(3, 0.1), 0.5, s)
+    assert ours == pytest.approx(value)
+    np.testing.assert_allclose(gradient, np.triu(2 * L @ G))
+
+
+def test_nearly_every_batch_holds_a_rare_class():
+    codes = np.r_[np.arange(10_000) % 2, np.full(20, 2)]
+    drawn = list(islice(batches(codes, 256, np.random.default_rng(0)), 40))
+    assert np.mean([np.sum(codes[batch] == 2) > 1 for batch in drawn]) > 0.9
+    assert all(len(set(batch)) == len(batch) for batch in drawn)
 
 
 @pytest.mark.parametrize("size", [2, 3, 4])
@@ -62,7 +76,7 @@ def test_a_pass_takes_each_row_once_and_keeps_tiny_classes_together(size):
         ("ionosphere", np.asarray, 1e-2),
     ],
 )
-def test_the_defaults_come_close_to_the_least_J(name, change, excess):
+def test_without_a_penalty_it_comes_close_to_the_least_J(name, change, excess):
     X, y = datasets.load(name)
     least = MCML(tol=1e-5).fit(X, y).objective_
     assert -1e-4 < J(stochastic().fit(change(X), y), change(X), y) - least < excess
@@ -121,7 +135,7 @@ def test_the_seed_decides_the_metric():
 
 def test_it_claims_no_certificate_and_reports_each_batch(capsys):
     seen, model = [], MCML().fit(IRIS, SPECIES)
-    model.set_params(solver="stochastic", n_passes=7, verbose=True)
+    model.set_params(solver="stochastic", logdet_penalty=0, n_passes=7, verbose=True)
     model.set_params(callback=lambda A, Y: seen.append(A)).fit(IRIS, SPECIES)
     assert not (hasattr(model, "lower_bound_") or hasattr(model, "optimality_") or model.converged_)
     assert model.n_iter_ == len(seen) == len(model.history_["objective"]) == 7

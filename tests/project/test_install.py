@@ -53,7 +53,7 @@ def test_the_installed_package_works_from_any_folder(source, scripts, tmp_path):
     where = run(scripts / "python", "-c", "import dmlteach; print(dmlteach.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(scripts.parent)
 
-    # JupyterLab starts, prints its settings and ends; tests/explore/test_browser.py goes on from there.
+    # JupyterLab starts, prints its settings and ends; the browser tests go on from there.
     assert "root_dir" in run(
         scripts / "dmlteach", "lab", "mine", "--", "--show-config", cwd=tmp_path
     )
