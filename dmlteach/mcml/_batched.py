@@ -56,18 +56,22 @@ def fit_in_batches(X: Floats, codes: Indices, lam: float, settings: Settings) ->
 
 def choose_batched_penalty(X: Floats, codes: Indices, settings: Settings) -> float:
     """Choose λ on held-out rows, by short trainings."""
-    path, enough = partial(_short_path, settings), max(4000, 10 * X.shape[1])
+    short, whole = (partial(_path, settings, n) for n in (_TRIAL_BATCHES, _LEAST_BATCHES))
+    enough = max(4000, 10 * X.shape[1])
     if len(X) > 2 * enough:
         rows = next(batches(codes, enough, as_generator(settings.random_state)))
         X, codes = X[rows], codes[rows]
         # So many rows seldom need a penalty, and the fit is several times quicker without one.
-        if best_penalty(held_out_shares(path, (np.inf, 0.0), X, codes, settings), 1) == 0:
+        if best_penalty(held_out_shares(short, (np.inf, 0.0), X, codes, settings), 1, lead=3) == 0:
             return 0.0
-    return best_penalty(held_out_shares(path, _PENALTIES, X, codes, settings), 1)
+    shares = held_out_shares(short, _PENALTIES, X, codes, settings)
+    if best_penalty(shares, 1) == 0:  # a short training may not yet show the harm of no penalty
+        shares |= held_out_shares(whole, [0.0], X, codes, settings)
+    return best_penalty(shares, 1)
 
 
-def _short_path(
-    settings: Settings, X: Floats, codes: Indices, penalties: Sequence[float]
+def _path(
+    settings: Settings, n_steps: int, X: Floats, codes: Indices, penalties: Sequence[float]
 ) -> Iterator[Floats]:
     problem = None
     for lam in penalties:
@@ -76,7 +80,7 @@ def _short_path(
             continue
         if problem is None or not lam:
             problem = BatchedProblem(X, codes, lam > 0, settings)
-        *_, last = adam(problem.start(lam), problem.next_loss, _TRIAL_BATCHES)
+        *_, last = adam(problem.start(lam), problem.next_loss, n_steps)
         yield last.L @ problem.T.T
 
 

@@ -128,7 +128,7 @@ class _Collapsing(MetricLearner):
         self.objective_, self.euclidean_scale_ = float(point.objective), run.problem.s
         self.history_, self.n_iter_ = run.loop.history, run.loop.n_iter
         self.converged_ = run.loop.converged
-        if _is_zero(run, point):  # or rounding alone would decide the neighbours
+        if run.is_zero(point):  # or rounding alone would decide the neighbours
             self.components_ = np.zeros_like(self.components_)
             self.objective_ = run.problem.pairs.criterion_at_zero
         if run.bound is not None:
@@ -438,12 +438,6 @@ def _refuse_if_too_large(
     require_memory(8 * n_numbers, f"{name} on {n:,} rows of {d:,} features", remedy)
 
 
-def _is_zero(run: Run, point: Point) -> bool:
-    """Return whether the fit has found nothing better than A = 0."""
-    is_no_better = point.objective >= run.problem.pairs.criterion_at_zero - 1e-12
-    return run.loop.converged and is_no_better and not run.problem.penalty.lam
-
-
 def _remedy(run: Run) -> str:
     """Say what to do about a run that has not converged."""
     problem, solver = run.problem, run.settings.solver
@@ -466,7 +460,7 @@ def _remedy(run: Run) -> str:
 def _caveat(name: str, run: Run, point: Point, X: Floats, is_chosen: bool) -> str | None:
     """Say what is wrong with the problem itself, however well it has been solved."""
     problem, (n, d) = run.problem, (len(X), np.count_nonzero(np.ptp(X, axis=0)))
-    if _is_zero(run, point):
+    if run.is_zero(point):
         remedy = "Lower trace_penalty" if problem.trace_penalty else "Try TPDML, which is local"
         return (
             f"{name} found no metric better than A = 0, so it maps all rows to one point: "

@@ -100,6 +100,11 @@ class Run:
             self._stop(point, is_last=True)
         return point
 
+    def is_zero(self, point: Point) -> bool:
+        """Return whether the run has ended on nothing better than A = 0."""
+        is_no_better = point.objective >= self.problem.pairs.criterion_at_zero - 1e-12
+        return self.loop.converged and is_no_better and not self.problem.penalty.lam
+
     def _stop(self, point: Point, is_last: bool) -> bool:
         loop, problem = self.loop, self.problem
         if self.bound is None:
@@ -214,25 +219,30 @@ def choose_penalty(X: Floats, codes: Indices, settings: Settings) -> float:
     """Choose λ on held-out rows. Of values that do about equally well, take the largest."""
     needs_tether = settings.solver == "cvxpy" and not settings.is_convex(False)
     penalties = PENALTIES[:-1] if needs_tether else PENALTIES
-    shares = held_out_shares(partial(_rough_path, settings), penalties, X, codes, settings)
+    shares = held_out_shares(partial(_path, settings, True), penalties, X, codes, settings)
+    if best_penalty(shares, 0.5) == 0:
+        # A rough fit may have stopped short of an optimum that discards too much.
+        shares |= held_out_shares(partial(_path, settings, False), [0.0], X, codes, settings)
     return best_penalty(shares, 0.5)
 
 
-def _rough_path(
-    settings: Settings, X: Floats, codes: Indices, penalties: Sequence[float]
+def _path(
+    settings: Settings, rough: bool, X: Floats, codes: Indices, penalties: Sequence[float]
 ) -> Iterator[Floats]:
-    """Yield the map L for each λ, solving roughly, and starting each positive λ from the last."""
-    settings = settings._replace(tol=_ROUGH_TOL, callback=None, verbose=False)
-    problem = pose(X, codes, penalties[0], settings)
-    point = problem.start()
+    """Yield the map L for each λ, starting each positive λ from the last."""
+    tol, max_iter = _ROUGH_TOL if rough else settings.tol, min(settings.max_iter or MAX_ITER, 1000)
+    settings = settings._replace(tol=tol, max_iter=max_iter, callback=None, verbose=False)
+    point = None
     for lam in penalties:
-        if lam:
-            point = problem.change_penalty(lam, point)
-        else:
-            problem = pose(X, codes, 0.0, settings)
+        if point is None or not lam:
+            problem = pose(X, codes, lam, settings)
             point = problem.start()
-        point = Run(problem, settings, rough=True).descend(lbfgs, point)
-        yield problem.input_factor(point)  # outside the rows' span, no neighbour changes
+        else:
+            point = problem.change_penalty(lam, point)
+        run = Run(problem, settings, rough=rough)
+        point = run.descend(lbfgs, point)
+        L = problem.input_factor(point)  # outside the rows' span, no neighbour changes
+        yield np.zeros_like(L) if run.is_zero(point) else L
 
 
 def held_out_shares(
@@ -256,10 +266,10 @@ def held_out_shares(
     return dict(zip(penalties, np.hstack(shares), strict=True))
 
 
-def best_penalty(shares: dict[float, Floats], n_errors: float) -> float:
+def best_penalty(shares: dict[float, Floats], n_errors: float, lead: float = 1) -> float:
     """Return the first positive λ within ``n_errors`` standard errors of the best.
 
-    λ = 0 can overfit badly, so it is taken only if it leads them all by a standard error.
+    λ = 0 can overfit badly, so it is taken only if it leads them all by ``lead`` errors.
     """
 
     def trails(lam: float, other: float, n_errors: float) -> bool:
@@ -268,7 +278,7 @@ def best_penalty(shares: dict[float, Floats], n_errors: float) -> float:
 
     positive = [lam for lam in shares if lam]
     best = max(positive, key=lambda lam: shares[lam].mean())
-    if 0 in shares and trails(best, 0, 1):
+    if 0 in shares and trails(best, 0, lead):
         return 0.0
     return next(lam for lam in positive if not trails(lam, best, n_errors))
 
