@@ -62,12 +62,12 @@ def choose_batched_penalty(X: Floats, codes: Indices, settings: Settings) -> flo
         rows = next(batches(codes, enough, as_generator(settings.random_state)))
         X, codes = X[rows], codes[rows]
         # So many rows seldom need a penalty, and the fit is several times quicker without one.
-        if best_penalty(held_out_shares(short, (np.inf, 0.0), X, codes, settings), 1, lead=3) == 0:
+        if best_penalty(held_out_shares(short, (np.inf, 0.0), X, codes, settings), lead=3) == 0:
             return 0.0
     shares = held_out_shares(short, _PENALTIES, X, codes, settings)
-    if best_penalty(shares, 1) == 0:  # a short training may not yet show the harm of no penalty
+    if best_penalty(shares) == 0:  # a short training may not yet show the harm of no penalty
         shares |= held_out_shares(whole, [0.0], X, codes, settings)
-    return best_penalty(shares, 1)
+    return best_penalty(shares)
 
 
 def _path(

@@ -220,10 +220,10 @@ def choose_penalty(X: Floats, codes: Indices, settings: Settings) -> float:
     needs_tether = settings.solver == "cvxpy" and not settings.is_convex(False)
     penalties = PENALTIES[:-1] if needs_tether else PENALTIES
     shares = held_out_shares(partial(_path, settings, True), penalties, X, codes, settings)
-    if best_penalty(shares, 0.5) == 0:
+    if best_penalty(shares) == 0:
         # A rough fit may have stopped short of an optimum that discards too much.
         shares |= held_out_shares(partial(_path, settings, False), [0.0], X, codes, settings)
-    return best_penalty(shares, 0.5)
+    return best_penalty(shares)
 
 
 def _path(
@@ -266,8 +266,8 @@ def held_out_shares(
     return dict(zip(penalties, np.hstack(shares), strict=True))
 
 
-def best_penalty(shares: dict[float, Floats], n_errors: float, lead: float = 1) -> float:
-    """Return the first positive λ within ``n_errors`` standard errors of the best.
+def best_penalty(shares: dict[float, Floats], lead: float = 1) -> float:
+    """Return the first positive λ within a standard error of the best.
 
     λ = 0 can overfit badly, so it is taken only if it leads them all by ``lead`` errors.
     """
@@ -280,7 +280,7 @@ def best_penalty(shares: dict[float, Floats], n_errors: float, lead: float = 1) 
     best = max(positive, key=lambda lam: shares[lam].mean())
     if 0 in shares and trails(best, 0, lead):
         return 0.0
-    return next(lam for lam in positive if not trails(lam, best, n_errors))
+    return next(lam for lam in positive if not trails(lam, best, 1))
 
 
 def _classmates(X: Floats, codes: Indices, queries: Floats, query_codes: Indices) -> Floats:

@@ -123,7 +123,7 @@ def test_auto_takes_the_best_value_on_rows_that_it_held_out_and_the_larger_of_tw
         return (np.eye(3)[[int(lam not in (0.3, 0.01))]] for lam in penalties)
 
     settings, _ = MCML()._validate_settings()
-    assert best_penalty(held_out_shares(path, PENALTIES, X, y, settings), 0.5) == 0.3
+    assert best_penalty(held_out_shares(path, PENALTIES, X, y, settings)) == 0.3
     assert (np.bincount(np.array(trained_on, dtype=int)) == 3).all()
 
 
