@@ -92,8 +92,10 @@ def read_submission(place: Path, released: Path) -> NotebookNode:
         raise ValueError(f"no readable copy of {released.name}; the folder holds {names}")
     _, same_name, whole, path, cells = max(found)
     notes = [] if whole else ["the file is cut short or damaged, and is marked as far as it goes"]
-    if not same_name or len(found) > 1:
-        notes += [f"marked from {path.name}" + f", the fullest of {len(found)}" * (len(found) > 1)]
+    if len(found) > 1:
+        notes.append(f"marked from {path.name}, the fullest of {len(found)}")
+    elif not same_name:
+        notes.append(f"marked from {path.name}")
     return v4.new_notebook(cells=cells, metadata={"dmlteach": {"notes": notes}})
 
 

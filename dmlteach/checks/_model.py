@@ -37,11 +37,11 @@ class ModelProblem(Problem):
         problem, least, weight = self._build(), np.inf, 1.0
         for setting in SETTINGS:
             weighted = cp.Problem(weight * problem.objective, problem.constraints)
-            for doubt in solutions(weighted, [setting]):
-                self._take_as_reference(float(weighted.solution.opt_val) / weight, doubt / weight)
+            for error in solutions(weighted, [setting]):
+                self._take_as_reference(float(weighted.solution.opt_val) / weight, error / weight)
                 # cvxpy's own answer goes through the same verdict as the solver's will.
                 self._judge(self._expected, own := Result(self), tol)
-                least = min(least, max(doubt / weight / self._scale, tol * own._excess()))
+                least = min(least, max(error / weight / self._scale, tol * own._excess()))
                 if least <= tol / 10:
                     return
                 weight = 1 / self._scale  # since Clarabel's tolerances are partly absolute
@@ -79,7 +79,7 @@ class ModelProblem(Problem):
         self._problem, self._constraints = problem, [*problem.constraints, *domain]
         return problem
 
-    def _take_as_reference(self, optimum: float, doubt: float) -> None:
+    def _take_as_reference(self, optimum: float, error: float) -> None:
         """Keep the variables' values, and move them about to learn the scale of each formula."""
         best = [_dense(variable.value) for variable in self._problem.variables()]
         expected = tuple(_dense(variable.value) for variable in self._variables)
@@ -95,7 +95,7 @@ class ModelProblem(Problem):
                 self._sizes = np.maximum(self._sizes, sizes)
                 return _largest([_value(self._problem.objective) - optimum])
 
-        changes = [c for c in (change(0), change(2)) if c > 1e3 * doubt + 1e-13 * abs(optimum)]
+        changes = [c for c in (change(0), change(2)) if c > 1e3 * error + 1e-13 * abs(optimum)]
         if not changes:  # the optimum is as good as 0, so only the inputs suggest a length
             arrays = [x for x in self._given.values() if isinstance(x, np.ndarray)]
             lengths = [_largest([x]) or 1 for x in arrays if x.dtype.kind == "f"]

@@ -15,9 +15,9 @@ SETTINGS = ((0.9, 1e-8), (0.9, 1e-10), (0.7, 1e-7), (0.5, 1e-8), (0.8, 1e-6), (0
 
 
 def solutions(problem: Any, settings: Any = SETTINGS) -> Iterator[float]:
-    """Solve a cvxpy problem at each setting, and where the status is "optimal" yield the doubt.
+    """Solve a cvxpy problem at each setting, and where the status is "optimal" bound its error.
 
-    That is the duality gap of the conic form, plus what its two residuals could be worth.
+    The bound is the duality gap of the conic form, plus what its two residuals could be worth.
     """
     import cvxpy as cp
 

@@ -200,12 +200,12 @@ class Report:
         folded = {"FAILED": [r for r in generated if not r][3:], "ok": [r for r in generated if r]}
         # A pass shows no error: its digits are rounding noise, which differs between machines.
         return [
-            ("ok" if r else "FAILED", r.problem.name + " [stress]" * r.problem.stress)
+            ("ok" if r else "FAILED", r.problem.name + (" [stress]" if r.problem.stress else ""))
             + (r.problem._size(), "" if r else _in_brief(r.faults[0]))
             for r in self.results
             if len(self.results) > 1 and r not in folded["ok" if r else "FAILED"]
         ] + [
-            (verdict, f"{len(results)} {'more ' * (verdict != 'ok')}generated", "", "")
+            (verdict, f"{len(results)} {'' if verdict == 'ok' else 'more '}generated", "", "")
             for verdict, results in folded.items()
             if results
         ]
@@ -252,7 +252,8 @@ def _in_brief(fault: str) -> str:
 
 
 def _cell(text: str, bold: bool) -> str:
-    return f'<td style="text-align: left{"; font-weight: bold" * bold}">{html.escape(text)}</td>'
+    style = "text-align: left; font-weight: bold" if bold else "text-align: left"
+    return f'<td style="{style}">{html.escape(text)}</td>'
 
 
 def _wrap(text: str, first: str = "", rest: str = "") -> str:

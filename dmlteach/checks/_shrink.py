@@ -59,7 +59,7 @@ def _simpler(inputs: Inputs, dimensions: list[Axes]) -> Iterator[Inputs]:
     """Yield the inputs rounded; then less a half of some dimension, a quarter, and so on."""
     for name, value in inputs.items():
         if isinstance(value, float | np.ndarray) and np.asarray(value).dtype.kind == "f":
-            for digits in [0] * (np.ndim(value) == 0) + [1, 2, 4]:
+            for digits in [1, 2, 4] if np.ndim(value) else [0, 1, 2, 4]:
                 rounded = (
                     np.char.mod(f"%.{digits}g", value).astype(float) if digits else np.ones(())
                 )

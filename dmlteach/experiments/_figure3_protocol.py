@@ -67,7 +67,9 @@ def run_figure3(
     rows = run_tasks(
         tasks, jobs=jobs, scheduler=scheduler, cache=cache, fresh=fresh, verbose=verbose
     )
-    arguments = ["--datasets", *names] * (datasets is not None) + ["--quick"] * quick
+    arguments = [] if datasets is None else ["--datasets", *names]
+    if quick:
+        arguments.append("--quick")
     return Figure3._from_run(rows, arguments, notes + absences)
 
 

@@ -42,7 +42,7 @@ def draw_figure3(
     for row, (name, of_set) in zip(panels, by_set, strict=True):
         for ax, (score, heading) in zip(row, scores.items(), strict=True):
             _draw_curves(ax, of_set, score)
-            stand_in = " (stand-in for AR)" * (name == "olivetti-faces")
+            stand_in = " (stand-in for AR)" if name == "olivetti-faces" else ""
             ax.set_title(f"{name}{stand_in}: {heading.lower()}", fontsize="medium")
         row[0].set_ylabel("1-NN error (%)")
         row[0].set_ylim(np.array([-0.04, 1.04]) * row[0].get_ylim()[1])

@@ -89,9 +89,12 @@ def run_table2(
         tasks, jobs=jobs, scheduler=scheduler, cache=cache, fresh=fresh, verbose=verbose
     )
     rows = [row | {"cut": plan(row["method"], row["dataset"], quick).cut} for row in rows]
-    arguments = ["--datasets", *names] * (datasets is not None)
-    arguments += ["--methods", *methods] * (tuple(methods) != _paper.METHODS)
-    return Table2._from_run(rows, arguments + ["--quick"] * quick, notes + absences)
+    arguments = [] if datasets is None else ["--datasets", *names]
+    if tuple(methods) != _paper.METHODS:
+        arguments += ["--methods", *methods]
+    if quick:
+        arguments.append("--quick")
+    return Table2._from_run(rows, arguments, notes + absences)
 
 
 def _tasks(dataset: Dataset, methods: list[str], quick: bool) -> Iterator[Task]:

@@ -12,7 +12,8 @@ As in the paper, A is the rotation here. The reading order:
 5. ``interior_point.py`` and ``working_set.py``: the default solver. The second picks the few
    triplets whose α is uncertain, and the first solves for those.
 
-Then ``_solve.py`` chooses a solver and stops it, and ``_estimators.py`` joins the phases.
+Then ``_with_cvxpy.py`` hands the programme to cvxpy, ``_solve.py`` chooses a solver and stops it,
+and ``_estimators.py`` joins the phases.
 """
 
 from dmlteach.constraints import triplets

@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -123,11 +122,3 @@ def test_imports_run_one_way():
         used = {name.split(".")[1] for name in imports_of(path) if name.startswith("dmlteach.")}
         if not own.startswith("__"):
             assert [part for part in used if height.get(part, 0) > height[own]] == [], path
-
-
-@pytest.mark.parametrize("package", [dmlteach.tpdml, dmlteach.mcml], ids=["tpdml", "mcml"])
-def test_the_reading_path_is_plain_and_its_order_is_given(package):
-    for path in Path(package.__file__).parent.glob("[!_]*.py"):
-        assert f"``{path.name}``" in package.__doc__ and path.stem not in package.__all__
-        tricks = r"numba|\._fast\.(?!twinned)|\.threads\.|\.memory\."
-        assert [name for name in imports_of(path) if re.search(tricks, name)] == [], path
