@@ -1,4 +1,4 @@
-"""Learning on embeddings, against pytorch-metric-learning and faiss."""
+"""Learning on embeddings, against pytorch-metric-learning."""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -13,15 +13,14 @@ from harness import (
     faster,
     peak_megabytes,
     run_peer,
-    scaled,
     skipped,
     under,
     within,
 )
 from sklearn.preprocessing import normalize
 
-from dmlteach import MCML, TPDML, datasets, mcml
-from dmlteach.neighbors import neighborhoods, retrieval_scores
+from dmlteach import MCML, datasets, mcml
+from dmlteach.neighbors import retrieval_scores
 
 PML = "pytorch-metric-learning"
 TARGET = 0.72  # MAP@R of banking77's test questions among its training questions
@@ -115,18 +114,6 @@ def a_million_rows() -> Iterator[Row]:
     yield under(work, peak_megabytes("from bench_embeddings import *\none_pass(1_000_000)"), 2000)
 
 
-def against_faiss(name: str, target: float) -> Row:
-    X, y = banking77()[:2] if name == "banking77" else scaled(name)
-    theirs = run_peer("faiss", "search_faiss.py", X=X, repeats=3)
-    nearest = neighborhoods(X, np.zeros(len(X)), 9).same[::50]  # faiss also finds the row itself
-    distances = np.sum((X[::50, None] - X[nearest]) ** 2, axis=2)
-    agree(np.allclose(distances, theirs["distances"][::50, 1:], atol=1e-4), "the nearest rows")
-    seconds, model = best_time(partial(TPDML().fit, X, y), 3)
-    agree(model.converged_, "the fit is not certified")
-    against = "one exact 10-neighbour search by faiss"
-    return within(f"`TPDML().fit` on {name}", against, seconds, float(theirs["seconds"]), target)
-
-
 def exact_criterion() -> Row:
     X, y, *_ = banking77()
     A, scores = 5 * np.eye(X.shape[1]), np.empty((512, len(X)))
@@ -151,8 +138,4 @@ def rows() -> Iterator[Row]:
     except PeerUnavailable as why:
         yield skipped("Stochastic MCML on banking77", PML, why)
     yield from a_million_rows()
-    try:
-        yield from map(against_faiss, ["optdigits", "letter", "banking77"], [1.5, 1.5, 2])
-    except PeerUnavailable as why:
-        yield skipped("`TPDML().fit`", "faiss", why)
     yield exact_criterion()

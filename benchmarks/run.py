@@ -9,7 +9,7 @@ import platform
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-TOPICS = ("tpdml", "mcml", "penalty", "accuracy", "scale", "baselines", "embeddings")
+TOPICS = ("search", "tpdml", "mcml", "penalty", "accuracy", "scale", "baselines", "embeddings")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Find each row's ten nearest rows with faiss's exact index. Saves the distances and the time."""
+"""Find each query's k nearest rows with faiss's exact index. Saves them, and the time."""
 
 import sys
 import time
@@ -8,11 +8,11 @@ import numpy as np
 
 faiss.omp_set_num_threads(1)
 given = np.load(sys.argv[1])
-X, times = given["X"].astype(np.float32), []
+X, queries, times = given["X"].astype(np.float32), given["queries"].astype(np.float32), []
 for _ in range(given["repeats"]):
     start = time.process_time()
     index = faiss.IndexFlatL2(X.shape[1])
     index.add(X)
-    distances, _ = index.search(X, 10)
+    distances, rows = index.search(queries, int(given["k"]))
     times.append(time.process_time() - start)
-np.savez(sys.argv[2], distances=distances, seconds=min(times))
+np.savez(sys.argv[2], distances=distances, rows=rows, seconds=min(times))
