@@ -8,6 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 from dmlteach import datasets
+from dmlteach._support.threads import own_threads
 from dmlteach.neighbors import knn_predict, leave_one_out_error, neighborhoods
 from dmlteach.tpdml._estimators import _among
 from tests.support.paths import forced
@@ -106,3 +107,18 @@ def test_leave_one_out_error_equals_a_loop(scaled):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("n", [100, 128, 161])
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_rows_that_search_themselves_over_many_tiles_find_what_a_sort_finds(
+    n, n_threads, monkeypatch
+):
+    monkeypatch.setattr("dmlteach._fast.search._TILE", 16)
+    rng = np.random.default_rng(n)
+    X, y = rng.integers(0, 4, (n, 3)) / 3, np.r_[3, 4, 4, rng.integers(0, 3, n - 3)]
+    with forced("plain"):
+        expected = neighborhoods(X, y, 4), knn_predict(X, y, X[::2] + 0.1)
+    with forced("compiled"), own_threads(n_threads):
+        assert np.array_equal(neighborhoods(X, y, 4), expected[0])
+        assert np.array_equal(knn_predict(X, y, X[::2] + 0.1), expected[1])

@@ -29,7 +29,7 @@ def _rows(first: Any, *_: Any) -> int:
 
 
 def _triplet_numbers(X: Any, triplets: Any, *_: Any) -> int:
-    return X.shape[1] * (len(triplets.near) + X.shape[1])
+    return max(X.shape[1], 8) * (len(triplets.near) + X.shape[1])
 
 
 TWINS = {

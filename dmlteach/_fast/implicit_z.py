@@ -63,6 +63,16 @@ def _row_norms(R: Floats, pairs: Indices, near: _Numbers, far: _Numbers) -> Floa
     return norms
 
 
+@kernel
+def _rows(R: Floats, pairs: Indices, near: _Numbers, far: _Numbers) -> Floats:
+    Z = np.empty((len(near), R.shape[1]))
+    for t in range(len(near)):
+        i, j, l = pairs[near[t], 0], pairs[near[t], 1], pairs[far[t], 1]
+        for k in range(R.shape[1]):
+            Z[t, k] = (R[i, k] - R[l, k]) ** 2 - (R[i, k] - R[j, k]) ** 2
+    return Z
+
+
 class ImplicitZ:
     """Z without its T × m entries: ``Z @ w``, ``alpha @ Z`` and ``Z[rows]`` work as on an array.
 
@@ -88,18 +98,7 @@ class ImplicitZ:
         return weighted_squares(self.R, self.pairs, on_pairs)
 
     def __getitem__(self, rows: Indices | slice) -> Floats:
-        near, far = self.near[rows], self.far[rows]
-        Z, size = np.empty((len(near), self.shape[1])), max(16, 2**14 // self.shape[1])
-        for at in (slice(first, first + size) for first in range(0, len(Z), size)):
-            np.subtract(self.squares(far[at]), self.squares(near[at]), out=Z[at])
-        return Z
-
-    def squares(self, numbers: _Numbers) -> Floats:
-        """Return a_ij for the pairs of these numbers."""
-        i, j = self.pairs.take(numbers, axis=0).T
-        a = self.R.take(i, axis=0)
-        a -= self.R.take(j, axis=0)
-        return np.square(a, out=a)
+        return _rows(self.R, self.pairs, self.near[rows], self.far[rows])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         T, m = self.shape

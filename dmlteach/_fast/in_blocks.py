@@ -65,6 +65,18 @@ class _UncompiledZ(ImplicitZ):
         on_pairs = np.bincount(self.far, alpha, n) - np.bincount(self.near, alpha, n)
         return np.sum([on_pairs[at] @ self.squares(at) for at in self._pair_blocks()], axis=0)
 
+    def __getitem__(self, rows: Indices | slice) -> Floats:
+        near, far = self.near[rows], self.far[rows]
+        Z = np.empty((len(near), self.shape[1]))
+        for at in _blocks(*Z.shape):
+            Z[at] = self.squares(far[at]) - self.squares(near[at])
+        return Z
+
+    def squares(self, numbers: Any) -> Floats:
+        """Return a_ij for the pairs of these numbers."""
+        i, j = self.pairs[numbers].T
+        return (self.R[i] - self.R[j]) ** 2
+
     def _pair_blocks(self) -> list[Any]:
         numbers = np.arange(len(self.pairs))
         return [numbers[at] for at in _blocks(len(numbers), self.shape[1])]

@@ -2,9 +2,12 @@
 
 Here one single-precision matrix product a tile gives a lower bound on every squared distance. The
 few rows whose bound could beat a query's k-th best are then measured exactly, from their
-differences, and offered to a heap.
+differences, and offered to a heap. Where the rows search themselves, a tile serves both its rows
+and its columns, so only half of the tiles are computed.
 """
 
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,28 +20,44 @@ from dmlteach._support.validation import TIE, Floats, Indices
 
 _Singles = NDArray[np.float32]
 
-_TILE_QUERIES, _TILE_ROWS = 128, 1024  # a tile of bounds stays in the second-level cache
-_RUN = 64  # bounds that are compared with their bars at once: the bits of one integer
+_TILE = 384  # rows and columns of bounds, which stay in the second-level cache
+_RUN = 32  # bounds that are compared with their bars at once: the bits of one integer
 
 
 def nearest(
     X: Floats, codes: Indices, queries: Floats, query_codes: Indices, own_rows: Indices, k: int
 ) -> Indices:
     """Twin of `neighbors.nearest`."""
+    is_self = queries is X and query_codes is codes and (own_rows == np.arange(len(X))).all()
     # Shuffled, since in sorted data each row would beat the last.
     order = np.random.default_rng(0).permutation(len(X))
-    left, right, unit = bound_factors(queries, X[order])
-    rows = X, right, order, codes[order].astype(np.int32)
-    query_codes = query_codes.astype(np.int32)
-    found = np.empty((2, len(queries), k), dtype=np.intp)
+    X, codes = X[order], codes[order].astype(np.int32)
+    if is_self:
+        queries, query_codes, own_rows = X, codes, order
+    left, right, unit = bound_factors(queries, X)
+    sides = (queries, left, query_codes.astype(np.int32), own_rows), (X, right, codes, order)
+    # A heap for each query and kind of neighbour, with the worst of the k best on top. A row can
+    # enter it only with a bound under the heap's bar.
+    distances, found = np.full((len(queries), 2, k), np.inf), np.full((len(queries), 2, k), -1)
+    heaps = distances, found, np.full((2, len(queries)), np.inf, dtype=np.float32)
+    # Packing a tile's factors takes time, which a larger tile repays if the rows are wide.
+    size = _TILE if X.shape[1] < 128 else 2 * _TILE
+    n_blocks, n_query_blocks = -(-len(X) // size), -(-len(queries) // size)
 
-    def search_block(at: slice) -> None:
-        block = queries[at], left[at], query_codes[at], own_rows[at]
-        found[:, at] = _search_block(block, rows, unit, k)
+    def search(tiles: Indices, at: slice) -> None:
+        _search_tiles(size * tiles[at], size, *sides, heaps, unit, is_self)
 
-    # Each block reads all of X, so the wider X is, the more queries must share that cost.
-    map_blocks(search_block, len(queries), _TILE_QUERIES * (1 + min(X.shape[1] // 128, 3)))
-    return found
+    if is_self:
+        blocks = np.arange(n_blocks)
+        # As in a tournament, a block has one partner in each round, so threads share no heap.
+        for partners in chain([blocks], ((total - blocks) % n_blocks for total in blocks)):
+            tiles = np.c_[blocks, partners][(blocks < partners) | (partners is blocks)]
+            map_blocks(partial(search, tiles), len(tiles), 1 + len(tiles) // 8)
+    else:
+        tiles = np.column_stack(np.divmod(np.arange(n_query_blocks * n_blocks), n_blocks))
+        map_blocks(partial(search, tiles), len(tiles), n_blocks)
+    _sort_heaps(distances, found)
+    return np.ascontiguousarray((found[np.argsort(order)] if is_self else found).swapaxes(0, 1))
 
 
 def closest(X: Floats, centres: Floats) -> Indices:
@@ -99,41 +118,47 @@ def bound_factors(queries: Floats, X: Floats) -> tuple[_Singles, _Singles, float
 
 
 @kernel
-def _search_block(block: tuple[Any, ...], rows: tuple[Any, ...], unit: float, k: int) -> Indices:
-    queries, left, query_codes, own_rows = block
-    X, right, order, codes = rows
-    # A heap for each kind of neighbour and each query, with the worst of the k best on top.
-    distances = np.full((2, len(queries), k), np.inf)
-    found = np.full((2, len(queries), k), -1, dtype=np.intp)
-    for first in range(0, len(X), _TILE_ROWS):
-        bounds = np.dot(left, right[first : first + _TILE_ROWS].T)
-        for i in range(len(queries)):
-            for start in range(0, bounds.shape[1], _RUN):
-                same_bar = np.float32(distances[0, i, 0] / unit * (1 + 1e-6))
-                other_bar = np.float32(distances[1, i, 0] / unit * (1 + 1e-6))
-                # A bit for each bound below its bar. This loop has no branch, so it vectorises.
-                below = np.uint64(0)
-                for j in range(min(_RUN, bounds.shape[1] - start)):
-                    is_same = codes[np.uintp(first + start + j)] == query_codes[i]
-                    is_below = bounds[i, np.uintp(start + j)] <= (
-                        same_bar if is_same else other_bar
-                    )
-                    below |= np.uint64(is_below) << np.uint64(j)
+def _search_tiles(
+    corners: Indices,
+    size: int,
+    query_side: tuple[Any, ...],
+    row_side: tuple[Any, ...],
+    heaps: tuple[Any, ...],
+    unit: float,
+    is_self: bool,
+) -> None:
+    (queries, left, query_codes, own_rows), (X, right, all_codes, order) = query_side, row_side
+    (distances, found, bars), no_bars = heaps, np.full(size, -np.inf, dtype=np.float32)
+    for top, first in corners:
+        bounds = np.dot(left[top : top + size], right[first : first + size].T)
+        codes, both_ways = all_codes[first:], is_self and top != first
+        same_bars = bars[0, first:] if both_ways else no_bars
+        other_bars = bars[1, first:] if both_ways else no_bars
+        for i in range(top, top + len(bounds)):
+            line, code = bounds[i - top], query_codes[i]
+            for start in range(0, len(line), _RUN):
+                # A bit for each bound below a bar. This loop has no branch, so it vectorises.
+                same_bar, other_bar, below = bars[0, i], bars[1, i], np.uint32(0)
+                for bit in range(min(_RUN, len(line) - start)):
+                    at = np.uintp(start + bit)
+                    same, other = max(same_bar, same_bars[at]), max(other_bar, other_bars[at])
+                    is_below = line[at] <= (same if codes[at] == code else other)
+                    below = np.uint32(below | np.uint32(is_below) << np.uint32(bit))
                 while below:
                     lowest_bit = below & -below
-                    below ^= lowest_bit
-                    at = first + start + _bit_number(lowest_bit)
-                    row, kind, distance = order[at], int(codes[at] != query_codes[i]), 0.0
+                    below = np.uint32(below ^ lowest_bit)
+                    j = first + start + _bit_number(lowest_bit)
+                    kind, distance = int(all_codes[j] != code), 0.0
                     for feature in range(X.shape[1]):
-                        distance += (queries[i, feature] - X[row, feature]) ** 2
-                    if row != own_rows[i] and _is_nearer(
-                        distance, row, distances[kind, i, 0], found[kind, i, 0]
-                    ):
-                        _replace_top(distances[kind, i], found[kind, i], k, distance, row)
-    for kind in range(2):
-        for i in range(len(queries)):
-            _sort_heap(distances[kind, i], found[kind, i])
-    return found
+                        distance += (queries[i, feature] - X[j, feature]) ** 2
+                    for way in range(1 + both_ways):
+                        query, row = (j, order[i]) if way else (i, order[j])
+                        if row != own_rows[query] and _is_nearer(
+                            distance, row, distances[query, kind, 0], found[query, kind, 0]
+                        ):
+                            heap = distances[query, kind]
+                            _replace_top(heap, found[query, kind], len(heap), distance, row)
+                            bars[kind, query] = heap[0] / unit * (1 + 1e-6)
 
 
 @kernel
@@ -166,8 +191,10 @@ def _replace_top(distances: Floats, found: Indices, size: int, distance: float, 
 
 
 @kernel
-def _sort_heap(distances: Floats, found: Indices) -> None:
-    for size in range(len(found) - 1, 0, -1):
-        distance, row = distances[size], found[size]
-        distances[size], found[size] = distances[0], found[0]
-        _replace_top(distances, found, size, distance, row)
+def _sort_heaps(all_distances: Floats, all_found: Indices) -> None:
+    for query, kind in np.ndindex(len(all_found), 2):
+        distances, found = all_distances[query, kind], all_found[query, kind]
+        for size in range(len(found) - 1, 0, -1):
+            distance, row = distances[size], found[size]
+            distances[size], found[size] = distances[0], found[0]
+            _replace_top(distances, found, size, distance, row)

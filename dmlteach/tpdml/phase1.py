@@ -55,10 +55,11 @@ def eigenpairs(X: Floats, triplets: Triplets, noise: float = 0.0) -> tuple[Float
     values, vectors = sorted_eigh(Sigma)
     small = np.abs(values) <= max(_ROUNDING * size, noise)
     values[small] = 0
-    if small.any() and not small.all():
-        # Look again at these directions alone, where the others' rounding cannot hide them.
-        noise = noise or len(triplets.near) * (1e-13 * np.abs(X).max()) ** 2  # of X's last digits
-        values[small], turn = eigenpairs((X - X[0]) @ vectors[:, small], triplets, noise)
+    # Look again at these directions alone, where the others' rounding cannot hide them.
+    thin, last_digits = X @ vectors[:, small] - X[0] @ vectors[:, small], 1e-13 * np.abs(X).max()
+    if not small.all() and np.abs(thin).max(initial=0) > last_digits:
+        noise = noise or len(triplets.near) * last_digits**2
+        values[small], turn = eigenpairs(thin, triplets, noise)
         vectors[:, small] = vectors[:, small] @ turn
     return values, vectors
 
