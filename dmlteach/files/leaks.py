@@ -18,7 +18,7 @@ _INDEX_NAME = re.compile(
 )
 # These may, but hardly one whose values all differ:
 _COUNTER_NAME = re.compile(
-    r"(.* )?(index|idx|row|no|nr|num|number|#|key|name)"
+    r"(.* )?(index|idx|row|(row|s|sr|sl)?no|row(num|number|nr|idx)|nr|num|number|#|key|name)"
     r"|sample|case|obs|observation|record|serial|subject|patient|participant"
 )
 
@@ -33,6 +33,8 @@ def find(
 
 
 def _row_numbers(columns: dict[str, np.ndarray], unnamed: Collection[str]) -> list[str]:
+    is_new = ~pd.DataFrame(columns).duplicated().to_numpy()  # a repeated row repeats its number
+    columns = {name: values[is_new] for name, values in columns.items()}
     whole = {name for name, v in columns.items() if v.dtype != object and not (v % 1).any()}
     distinct = {name for name in whole if _all_differ(columns[name])}
     found: list[str] = []
@@ -41,9 +43,12 @@ def _row_numbers(columns: dict[str, np.ndarray], unnamed: Collection[str]) -> li
         is_text = values.dtype == object and not any(map(is_number, values))
         by_name = (name in whole or is_text) and _is_named_as_id(name, values)
         by_values = name in distinct and _counts_rows(values, is_first, len(columns))
-        if is_first and name in unnamed and name in whole and len(values) >= 10:
-            # With no header: the index of a sample, or of tables joined end to end.
-            by_values = by_values or distinct == {name} or np.mean(np.diff(values) == 1) > 0.85
+        if name in whole and len(values) >= 10:
+            is_of_a_sample = is_first and name in unnamed and distinct == {name}
+            # In tables joined end to end, the count starts again.
+            may_count = is_first or values.min() in (0, 1) or _COUNTER_NAME.fullmatch(_words(name))
+            if is_of_a_sample or (may_count and np.mean(np.diff(values) == 1) > 0.85):
+                by_values = True
         if by_name or by_values:
             found.append(name)
     return found

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dmlteach._support.folds import held_out_folds
 from dmlteach._support.loop import Loop
 from dmlteach._support.progress import progress_bar
 from dmlteach._support.validation import Floats, Indices, as_symmetric
@@ -32,8 +33,6 @@ MAX_ITER = 10_000
 PENALTIES = (100.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001, 0.0)
 _GAP_TOL, _PROGRESS_TOL, _ROUGH_TOL = 1e-6, 5e-5, 1e-4
 _WINDOW = 10  # iterations over which progress is averaged
-_N_FOLDS = 4
-_ENOUGH_QUERIES = 1000  # held-out rows that tell the values of λ apart
 
 
 class Settings(NamedTuple):
@@ -249,7 +248,7 @@ def held_out_shares(
     path: Path, penalties: Sequence[float], X: Floats, codes: Indices, settings: Settings
 ) -> dict[float, Floats]:
     """For each λ, return each held-out row's share of classmates among its nearest rows."""
-    folds, shares = _deal(codes), []
+    folds, shares = held_out_folds(X, codes), []
     with progress_bar(settings.verbose, "Choosing logdet_penalty", len(folds)) as bar:
         for held_out in folds:
             rows, labels = np.delete(X, held_out, axis=0), np.delete(codes, held_out)
@@ -289,17 +288,3 @@ def _classmates(X: Floats, codes: Indices, queries: Floats, query_codes: Indices
     one_class = np.zeros_like(query_codes)
     found = nearest(X, np.zeros_like(codes), queries, one_class, one_class - 1, k)[0]
     return np.mean(codes[found] == query_codes[:, None], axis=1)
-
-
-def _deal(codes: Indices) -> list[Indices]:
-    """Deal the rows to the folds like cards, class by class, until enough rows are held out.
-
-    A class of one row is never held out. A fold is dropped if it leaves no two classmates.
-    """
-    n_folds = max(_N_FOLDS, len(codes) // _ENOUGH_QUERIES)
-    fold = np.empty(len(codes), dtype=np.intp)
-    fold[np.argsort(codes, kind="stable")] = np.arange(len(codes)) % n_folds
-    fold[np.bincount(codes)[codes] == 1] = -1
-    wanted = range(min(_N_FOLDS, math.ceil(_ENOUGH_QUERIES * n_folds / len(codes))))
-    masks = (fold == number for number in wanted)
-    return [np.flatnonzero(m) for m in masks if m.any() and np.bincount(codes[~m]).max() > 1]

@@ -17,6 +17,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.preprocessing import minmax_scale
 
 from dmlteach import MCML, MCMLA, MCMLC, TPDML, TPDMLCV, datasets, mcml, tpdml
+from dmlteach._support.folds import held_out_folds
 from dmlteach.baselines import ITML, LMNN, SCML, DMLEig
 from dmlteach.neighbors import knn_predict, retrieval_scores
 from tests.support.estimators import every_estimator, make
@@ -246,3 +247,33 @@ def test_the_stochastic_solver_learns_a_rare_class(penalty):
     model = MCML(solver="stochastic", logdet_penalty=penalty).fit(X, y)
     weights = model.get_mahalanobis_matrix().diagonal()
     assert weights[1] > 3 * weights[2:].max()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("learner", OURS[::2], ids=str)
+@pytest.mark.parametrize("noise", [0, 0.4])
+def test_copies_among_the_rows_do_not_mislead_the_choice_of_a_penalty(learner, noise):
+    (X, y), gains = datasets.load("optdigits"), []
+    for rows, new in StratifiedShuffleSplit(4, train_size=100, random_state=0).split(X, y):
+        copies = np.repeat(X[rows], 3, axis=0) + np.random.default_rng(0).normal(
+            0, noise, (300, 64)
+        )
+        labels = np.repeat(y[rows], 3)
+        L = clone(learner).fit(copies, labels).components_
+        learned = knn_predict(copies @ L.T, labels, X[new] @ L.T)
+        gains.append(
+            np.mean(learned == y[new]) - np.mean(knn_predict(copies, labels, X[new]) == y[new])
+        )
+    assert np.mean(gains) > -0.02
+
+
+@seeds
+def test_copies_share_a_fold_and_every_class_stays_in_training(seed):
+    rng = np.random.default_rng(seed)
+    original = rng.permutation(np.repeat(np.arange(60), rng.integers(1, 6, 60)))
+    X = rng.normal(size=(60, 20))[original] + rng.choice([0, 0.05]) * rng.normal(
+        size=(len(original), 20)
+    )
+    folds = held_out_folds(X + 1e6, original % 3)
+    assert sorted(np.concatenate(folds)) == list(range(len(X))) and len(folds) == 4
+    assert [len(set(original[fold])) for fold in folds] == [15] * 4

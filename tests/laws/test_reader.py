@@ -248,3 +248,20 @@ def test_a_measurement_stays_a_feature(path, kind, drawn, write, place, name):
     table.insert(place, name, MEASUREMENTS[kind](len(table), pd.factorize(table["kind"])[0], rng))
     write(table, path)
     assert_left_out(path, table, [])
+
+
+@pytest.mark.parametrize("name", ["row_number", "No", "rownum", "anything"])
+@pytest.mark.parametrize("place", [0, 2])
+@pytest.mark.parametrize("form", ["a repeated row", "repeats in any order", "a new count"])
+def test_a_row_number_is_found_though_it_repeats(tmp_path, name, place, form):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(150, 2)), columns=["a", "b"])
+    table.insert(place, name, np.arange(150) % (100 if form == "a new count" else 150) + 1)
+    table["kind"] = np.repeat(["x", "y", "z"], 50)
+    if form == "a repeated row":
+        table = pd.concat([table, table.tail(1)])
+    elif form == "repeats in any order":
+        table = table.sample(300, replace=True, random_state=0)
+    table.to_csv(tmp_path / "a.csv", index=False)
+    with pytest.warns(UserWarning, match="number or name the rows"):
+        assert list(load_file(tmp_path / "a.csv")[0]) == ["a", "b"]
