@@ -1,5 +1,9 @@
 """The MCML family against cvxpy, pyDML and the arithmetic that it cannot avoid; how it scales."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
@@ -7,6 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 from harness import (
+    HERE,
     PeerUnavailable,
     Row,
     agree,
@@ -30,6 +35,7 @@ from dmlteach.mcml.objective import evaluate
 def rows() -> Iterator[Row]:
     yield against_cvxpy()
     yield against_pydml()
+    yield against_the_last_release()
     for name in ("iris", "wine", "ionosphere", "sonar"):
         yield cost_of_the_bound(name)
     yield from one_evaluation()
@@ -67,6 +73,32 @@ def against_pydml() -> Row:
     agree(their_J >= J, "our J is worse than pyDML's")
     note = f"J = {J:.4f} against {their_J:.4f}"
     return faster(work, "pyDML", ours, float(peer["seconds"]), 200, note)
+
+
+def against_the_last_release() -> Row:
+    code = """
+from harness import best_time, scaled
+from dmlteach import MCML
+X, y = (part[:2000] for part in scaled("optdigits"))
+seconds, model = best_time(lambda: MCML().fit(X, y), 3)
+print(seconds, model.objective_, model.lower_bound_)
+"""
+    work, against, root = "`MCML().fit` on 2,000 rows of optdigits", "release 0.2.0", HERE.parent
+    with tempfile.TemporaryDirectory() as old:
+        archive = subprocess.run(["git", "archive", "3cffacd"], cwd=root, capture_output=True)
+        if archive.returncode:
+            return skipped(work, against, "it needs the git history")
+        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=old, check=True)
+        ours, theirs = (
+            subprocess.check_output(
+                [sys.executable, "-c", code],
+                cwd=HERE,
+                env=os.environ | {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": "1"},
+            ).split()
+            for folder in (root, old)
+        )
+    agree(float(ours[1]) - float(theirs[2]) <= 1e-6, "J on optdigits")
+    return faster(work, against, float(ours[0]), float(theirs[0]), 2)
 
 
 def cost_of_the_bound(name: str) -> Row:

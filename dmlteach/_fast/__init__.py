@@ -46,6 +46,7 @@ TWINS = {
     "sweep": Twin("sweeps", _rows, 64),
     # mcml/objective.py
     "evaluate": Twin("softmax", lambda A, Y, X, pairs: len(X) * len(Y), 5e4),
+    "evaluate_rows": Twin("symmetric", lambda A, X, pairs: len(X) ** 2, 5e4),
     # baselines/, whose solvers make thousands of calls: beyond a toy, compiling pays at once
     "squared_distances": Twin("pair_sums", _rows, 64),
     "laplacian_product": Twin("pair_sums", _rows, 64),

@@ -114,4 +114,4 @@ def _whole(plain: Plain, *arguments: Any) -> Any:
 
 squared_distances = weighted_distances = _for_each_pair
 laplacian_product = weighted_squares = _summed_over_pairs
-sweep = project_pairs = sum_hinges = _whole
+sweep = project_pairs = sum_hinges = evaluate_rows = _whole

@@ -29,6 +29,12 @@ def evaluate(A: Floats, Y: Floats, X: Floats, pairs: Pairs) -> tuple[float, Floa
     return float(J), *gradient(p, Y, X, pairs)
 
 
+@twinned
+def evaluate_rows(A: Floats, X: Floats, pairs: Pairs) -> tuple[float, Floats]:
+    """Return J and G in MCML's case, where each row looks at all the others."""
+    return evaluate(A, X, X, pairs)[:2]
+
+
 def squared_distances(A: Floats, Y: Floats, X: Floats) -> Floats:
     """d_ij = y_iᵀ A y_i − 2 y_iᵀ A x_j + x_jᵀ A x_j"""
     YA, XA = Y @ A, X @ A

@@ -14,7 +14,7 @@ from scipy.special import fdtrc
 from dmlteach._support.validation import Floats, Indices, as_rows, as_symmetric
 from dmlteach.mcml._anchors import Anchors
 from dmlteach.mcml._pairs import anchor_pairs
-from dmlteach.mcml.objective import evaluate
+from dmlteach.mcml.objective import evaluate, evaluate_rows
 from dmlteach.mcml.penalty import Penalty, euclidean_scale
 from dmlteach.metric import factor_psd, principal_rows, sorted_eigh, with_fixed_signs
 
@@ -54,6 +54,7 @@ class Problem:
         self.pairs, self.moving = anchor_pairs(anchors, X, codes, beta), moving
         self.anchors, self.trace_penalty = anchors, trace_penalty
         self._codes, self._beta = codes, beta
+        self._is_mcml = not moving and beta == 1 and len(anchors.Y) == len(X)
         given, centre = X, X.mean(axis=0)
         X, Y = X - centre, anchors.Y - centre
         self.s: float | None = None
@@ -94,8 +95,11 @@ class Problem:
         self.rounding = max(1e-12, _EPSILON * float(np.max(self._spreads @ np.abs(self._T))))
 
     def at(self, A: Floats, Y: Floats) -> Point:
-        J, G, RX = criterion = evaluate(A, Y, self.X, self.pairs)
         value, more_G, more_G_Y = self.penalty.at(A, Y, self.pairs.weights)
+        if self._is_mcml:  # the anchors are the rows, and need no gradient
+            (J, G), zeros = evaluate_rows(A, self.X, self.pairs), np.zeros(Y.shape)
+            return Point(A, Y, J + value + self.outside, G + more_G, zeros, (J, G, zeros))
+        J, G, RX = criterion = evaluate(A, Y, self.X, self.pairs)
         return Point(A, Y, J + value + self.outside, G + more_G, more_G_Y - 2 * RX @ A, criterion)
 
     def start(self) -> Point:

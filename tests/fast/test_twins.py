@@ -12,7 +12,7 @@ from dmlteach.constraints import given_triplets, neighbor_triplets
 from dmlteach.mcml import anchor_pairs, anchors
 from dmlteach.mcml._anchors import closest
 from dmlteach.mcml._pairs import near_rows
-from dmlteach.mcml.objective import evaluate
+from dmlteach.mcml.objective import evaluate, evaluate_rows
 from dmlteach.neighbors import nearest, neighborhoods, score_lists
 from dmlteach.tpdml.dual_cd import sweep
 from dmlteach.tpdml.interior_point import weighted_gram
@@ -71,6 +71,12 @@ def call_evaluate(rng):
     return evaluate(L.T @ L, start.Y + 0.1, X, anchor_pairs(start, X, codes, rng.choice([0.2, 1])))
 
 
+def call_evaluate_rows(rng):
+    (X, codes), A = lattice(rng, rng.choice([N, 128, 300])), rng.normal(size=(D, D))
+    A = (A.T @ A if rng.random() < 0.7 else A + A.T) * rng.choice([0.01, 1, 30, 1e4])
+    return evaluate_rows(A, X, anchor_pairs(anchors(X, codes, 1), X, codes))
+
+
 def pair_sum(function, n_weights):
     def call(rng):
         weights = [rng.normal(size=n_weights).round()] if n_weights else []
@@ -110,6 +116,7 @@ CALLS = {
     "weighted_gram": lambda rng: weighted_gram(rng.normal(size=(N, D)), rng.random(N)),
     "sweep": call_sweep,
     "evaluate": call_evaluate,
+    "evaluate_rows": call_evaluate_rows,
     "squared_distances": pair_sum(_pairs.squared_distances, 0),
     "laplacian_product": pair_sum(_pairs.laplacian_product, 90),
     "weighted_squares": pair_sum(_scml.weighted_squares, 90),
