@@ -5,6 +5,7 @@ A metric is a positive semidefinite (PSD) matrix M = LᵀL. The distance from x 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dmlteach._support.estimator import CheckedEstimator
-from dmlteach._support.validation import Floats, as_matrix, as_rows, check_count
+from dmlteach._support.validation import Floats, as_matrix, as_rows, check_count, check_dense
 
 __all__ = ["MetricLearner", "factor_psd", "project_psd", "sorted_eigh"]
 
@@ -100,11 +101,12 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CheckedEs
     def get_metric(self) -> Callable[..., float]:
         """Return the function ``distance(u, v, squared=False)``; a later fit does not change it."""
         check_is_fitted(self, "components_")
-        return _Distance(self.components_.copy())
+        return _Distance(self.components_.copy(), getattr(self, "feature_names_in_", None))
 
     def pair_distance(self, pairs: ArrayLike) -> Floats:
         """Return the learned distance within each pair of an array of shape (n_pairs, 2, d)."""
         check_is_fitted(self, "components_")
+        check_dense("pairs", pairs)
         pairs = np.asarray(pairs, dtype=np.float64)
         d = self.components_.shape[1]
         if pairs.shape[1:] != (2, d):
@@ -129,10 +131,20 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CheckedEs
 class _Distance:
     """The distance under a fixed map L. A class and not a closure, so that it can be pickled."""
 
-    def __init__(self, L: Floats) -> None:
-        self._L = L
+    _names = None  # for one that was pickled without them
+
+    def __init__(self, L: Floats, names: Any) -> None:
+        self._L, self._names = L, names
 
     def __call__(self, u: ArrayLike, v: ArrayLike, squared: bool = False) -> float:
+        for row in (u, v):
+            check_dense("A row", row)
+            names = [*row.keys()] if hasattr(row, "iloc") else None  # type: ignore[union-attr]
+            if names and self._names is not None and names != [*self._names]:
+                raise ValueError(
+                    f"A row must have the features that were fitted, in the same order; got "
+                    f"{names[:8]}. Pass row[model.feature_names_in_]."
+                )
         u, v, d = np.asarray(u, np.float64), np.asarray(v, np.float64), self._L.shape[1]
         if not u.size == v.size == d == max(u.shape, default=1) == max(v.shape, default=1):
             raise ValueError(

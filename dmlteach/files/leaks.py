@@ -19,7 +19,8 @@ _INDEX_NAME = re.compile(
 # These may, but hardly one whose values all differ:
 _COUNTER_NAME = re.compile(
     r"(.* )?(index|idx|row|(row|s|sr|sl)?no|row(num|number|nr|idx)|nr|num|number|#|key|name)"
-    r"|sample|case|obs|observation|record|serial|subject|patient|participant"
+    r"|[psu]id|(sample|case|obs|observation|rec|record|serial|subject|patient|participant)(id)?"
+    r"|(user|customer|person|student|item)id"
 )
 
 
@@ -29,12 +30,14 @@ def find(
     """Return the columns that are no features, each with the reason."""
     leaks = dict.fromkeys(_other_dummies(columns, y, label), "completes the labels' 0/1 columns")
     leaks |= dict.fromkeys(_recodings(columns, y), "has one value for each class, like the labels")
-    return leaks | dict.fromkeys(_row_numbers(columns, unnamed), NUMBERS_THE_ROWS)
+    return leaks | dict.fromkeys(_row_numbers(columns, y, unnamed), NUMBERS_THE_ROWS)
 
 
-def _row_numbers(columns: dict[str, np.ndarray], unnamed: Collection[str]) -> list[str]:
+def _row_numbers(
+    columns: dict[str, np.ndarray], y: np.ndarray, unnamed: Collection[str]
+) -> list[str]:
     is_new = ~pd.DataFrame(columns).duplicated().to_numpy()  # a repeated row repeats its number
-    columns = {name: values[is_new] for name, values in columns.items()}
+    columns, y = {name: values[is_new] for name, values in columns.items()}, y[is_new]
     whole = {name for name, v in columns.items() if v.dtype != object and not (v % 1).any()}
     distinct = {name for name in whole if _all_differ(columns[name])}
     found: list[str] = []
@@ -44,7 +47,11 @@ def _row_numbers(columns: dict[str, np.ndarray], unnamed: Collection[str]) -> li
         by_name = (name in whole or is_text) and _is_named_as_id(name, values)
         by_values = name in distinct and _counts_rows(values, is_first, len(columns))
         if name in whole and len(values) >= 10:
-            is_of_a_sample = is_first and name in unnamed and distinct == {name}
+            # X is what R calls an index that it has read back.
+            is_of_a_sample = is_first and name in {*unnamed, "X", "X.1"} and distinct == {name}
+            if name in distinct and (is_first or len(values) >= 20):
+                in_order = y[np.argsort(values)]  # of a sample, from a table sorted by class
+                is_of_a_sample |= np.sum(in_order[1:] != in_order[:-1]) < len(set(y)) > 1
             # In tables joined end to end, the count starts again.
             may_count = is_first or values.min() in (0, 1) or _COUNTER_NAME.fullmatch(_words(name))
             if is_of_a_sample or (may_count and np.mean(np.diff(values) == 1) > 0.85):
@@ -78,8 +85,7 @@ def _counts_rows(values: np.ndarray, is_first: bool, n_columns: int) -> bool:
         return True
     span = np.ptp(values) + 1
     # Rows deleted from a numbered table leave the rest in order, and the first near 0.
-    is_in_order = n >= 10 and (steps > 0).all() and 0 <= values[0] < 10 * span / n
-    if is_first and is_in_order and span < 100 * n:
+    if is_first and n >= 10 and (steps > 0).all() and 0 <= values[0] < 10 * span / n:
         return True
     # The birthday problem: n measurements among so few values would almost surely have a tie.
     chance_of_no_tie = np.prod(1 - np.arange(n) / span)

@@ -277,3 +277,22 @@ def test_copies_share_a_fold_and_every_class_stays_in_training(seed):
     folds = held_out_folds(X + 1e6, original % 3)
     assert sorted(np.concatenate(folds)) == list(range(len(X))) and len(folds) == 4
     assert [len(set(original[fold])) for fold in folds] == [15] * 4
+
+
+@every_estimator
+def test_masked_values_are_refused_and_not_read(name):
+    X, y = classes(np.random.default_rng(0))
+    model = make(name).fit(np.ma.array(X), np.ma.array(y))
+    for call in (model.fit, retrieval_scores):
+        for data in [(np.ma.masked_less(X, 0), y), (X, np.ma.masked_equal(y, 0))]:
+            with pytest.raises(ValueError, match="masked"):
+                call(*data)
+
+
+def test_a_row_whose_features_are_in_another_order_is_refused():
+    X, y = classes(np.random.default_rng(0))
+    table = pd.DataFrame(X, columns=list("abcd"))
+    distance = MCML().fit(table, y).get_metric()
+    assert distance(table.iloc[0], X[0]) == 0
+    with pytest.raises(ValueError, match="same order"):
+        distance(table.iloc[0], table.iloc[0][::-1])

@@ -265,3 +265,14 @@ def test_a_row_number_is_found_though_it_repeats(tmp_path, name, place, form):
     table.to_csv(tmp_path / "a.csv", index=False)
     with pytest.warns(UserWarning, match="number or name the rows"):
         assert list(load_file(tmp_path / "a.csv")[0]) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("name", "place"), [("X", 0), ("patientid", 1), ("v", 0), ("v", 1)])
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_the_row_numbers_of_a_small_sample_are_found(tmp_path, name, place, is_sorted):
+    table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=20_000)})
+    table.insert(place, name, table.index)
+    table = table.assign(kind=table.index // 10_000).sample(30, random_state=0)
+    (table.sort_index() if is_sorted else table).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.warns(UserWarning, match="number or name the rows"):
+        assert list(load_file(tmp_path / "a.csv")[0]) == ["a"]
