@@ -265,10 +265,10 @@ def held_out_shares(
     return dict(zip(penalties, np.hstack(shares), strict=True))
 
 
-def best_penalty(shares: dict[float, Floats], lead: float = 1) -> float:
+def best_penalty(shares: dict[float, Floats], lead: float = 0) -> float:
     """Return the first positive λ within a standard error of the best.
 
-    λ = 0 can overfit badly, so it is taken only if it leads them all by ``lead`` errors.
+    But return 0 if that beats them all, by more than ``lead`` standard errors.
     """
 
     def trails(lam: float, other: float, n_errors: float) -> bool:

@@ -245,6 +245,9 @@ MEASUREMENTS = {
 @given(tables(), WRITERS, st.integers(0, 4), st.sampled_from(["acid", "no_of_legs", "width", "y"]))
 def test_a_measurement_stays_a_feature(path, kind, drawn, write, place, name):
     table, rng = drawn
+    # In a file sorted by class, these two cannot be told from row numbers, and leak as those do.
+    if kind in ("sorted weights", "epoch seconds"):
+        table["kind"] = rng.permutation(table["kind"])
     table.insert(place, name, MEASUREMENTS[kind](len(table), pd.factorize(table["kind"])[0], rng))
     write(table, path)
     assert_left_out(path, table, [])
