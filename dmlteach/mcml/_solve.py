@@ -284,6 +284,8 @@ def best_penalty(shares: dict[float, Floats], lead: float = 0) -> float:
 
 def _classmates(X: Floats, codes: Indices, queries: Floats, query_codes: Indices) -> Floats:
     """Return each query's share of classmates among its 5 nearest rows, or fewer."""
+    if not X.any():  # all rows tie, and would score by the luck of their order
+        return np.zeros(len(queries))
     k = int(min(5, np.median(np.bincount(codes)[query_codes])))
     one_class = np.zeros_like(query_codes)
     found = nearest(X, np.zeros_like(codes), queries, one_class, one_class - 1, k)[0]

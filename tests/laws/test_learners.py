@@ -214,11 +214,11 @@ OURS = [MCML(solver="stochastic"), MCML(logdet_penalty="auto"), MCMLC(logdet_pen
 
 @pytest.mark.slow
 @pytest.mark.parametrize("learner", OURS, ids=str)
-@pytest.mark.parametrize("name", ["banana", "movement"])
-def test_a_setting_of_ours_does_not_lose_to_no_learning(learner, name):
+@pytest.mark.parametrize(("name", "step"), [("banana", 1), ("banana", 2), ("movement", 9)])
+def test_a_setting_of_ours_does_not_lose_to_no_learning(learner, name, step):
     X, y = datasets.load(name)
     rows = np.random.default_rng(0).permutation(len(X))[:240]
-    assert gain_over_euclidean(learner, minmax_scale(X[rows, ::6]), y[rows]) > -2
+    assert gain_over_euclidean(learner, minmax_scale(X[rows, ::step]), y[rows]) > -2
 
 
 @pytest.mark.parametrize("learner", OURS[:2], ids=str)
