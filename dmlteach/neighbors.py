@@ -1,7 +1,8 @@
 """Nearest rows of the same class and of other classes, the k-NN rule, and scores of a search.
 
-The search is exact and Euclidean, and distances that differ only by rounding count as equal. A
-search lists tied rows by their numbers, lowest first. The scores average over their orders instead.
+The search is exact and Euclidean, but squared distances that agree to 11 digits count as equal, so
+that rounding decides nothing. A search lists tied rows by their numbers, lowest first. The scores
+average over their orders instead.
 """
 
 import math

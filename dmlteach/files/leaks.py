@@ -29,6 +29,7 @@ def find(
 ) -> dict[str, str]:
     """Return the columns that are no features, each with the reason."""
     leaks = dict.fromkeys(_other_dummies(columns, y, label), "completes the labels' 0/1 columns")
+    leaks |= dict.fromkeys(_corrected_labels(columns, y), "repeats the labels in nearly every row")
     leaks |= dict.fromkeys(_recodings(columns, y), "has one value for each class, like the labels")
     return leaks | dict.fromkeys(_row_numbers(columns, y, unnamed), NUMBERS_THE_ROWS)
 
@@ -48,13 +49,9 @@ def _row_numbers(
         by_values = name in distinct and _counts_rows(values, is_first, len(columns))
         if name in whole and len(values) >= 10:
             # X is what R calls an index that it has read back.
-            is_of_a_sample = is_first and name in {*unnamed, "X", "X.1"} and distinct == {name}
-            if name in distinct and (is_first or len(values) >= 20):
-                in_order = y[np.argsort(values)]  # of a sample, from a table sorted by class
-                is_of_a_sample |= np.sum(in_order[1:] != in_order[:-1]) < len(set(y)) > 1
-            # In tables joined end to end, the count starts again.
-            may_count = is_first or values.min() in (0, 1) or _COUNTER_NAME.fullmatch(_words(name))
-            if is_of_a_sample or (may_count and np.mean(np.diff(values) == 1) > 0.85):
+            is_index = is_first and name in {*unnamed, "X", "X.1"} and distinct == {name}
+            is_named = bool(_COUNTER_NAME.fullmatch(_words(name)))
+            if is_index or _is_a_count(values, is_first or is_named) or _lines_up(values, y):
                 by_values = True
         if by_name or by_values:
             found.append(name)
@@ -92,6 +89,26 @@ def _counts_rows(values: np.ndarray, is_first: bool, n_columns: int) -> bool:
     return bool(chance_of_no_tie < (0.01 if is_first else 0.001 / n_columns))
 
 
+def _is_a_count(values: np.ndarray, may_start_anywhere: bool) -> bool:
+    """Tell a count in equal steps. It may start again, and give a few rows to each number."""
+    steps = np.diff(values)
+    moves = np.flatnonzero(steps)
+    if len(moves) < max(9, len(values) / 5):
+        return False
+    step, rows_each = np.median(steps[moves]), np.diff(moves)
+    is_regular = np.mean(steps[moves] == step) > 0.85 < np.mean(rows_each == np.median(rows_each))
+    return bool(is_regular and (may_start_anywhere or values.min() in (0, 1, step)))
+
+
+def _lines_up(values: np.ndarray, y: np.ndarray) -> bool:
+    """Tell the numbers that rows, or their subjects, were given in a table sorted by class."""
+    n_values, in_order = len(set(values)), y[np.argsort(values, kind="stable")]
+    is_in_file_order = (np.diff(values) >= 0).all() and n_values >= len(values) / 5
+    if n_values < 15 or not (is_in_file_order or n_values >= 0.9 * len(values)):
+        return False
+    return bool(np.sum(in_order[1:] != in_order[:-1]) < len(set(y)) > 1)
+
+
 def _recodings(columns: dict[str, np.ndarray], y: np.ndarray) -> list[str]:
     """Return the columns that vary between the classes but within none, unless by chance."""
     _, first_rows, codes = np.unique(y, return_index=True, return_inverse=True)
@@ -104,6 +121,19 @@ def _recodings(columns: dict[str, np.ndarray], y: np.ndarray) -> list[str]:
     if min(chances.values(), default=1) * len(columns) < 0.05:
         return list(chances)
     return [name for name in chances if columns[name].tolist() == y.tolist()]
+
+
+def _corrected_labels(columns: dict[str, np.ndarray], y: np.ndarray) -> list[str]:
+    """Return the columns that are the labels, in some coding, but for one row in fifty."""
+    found, n_classes, codes = [], len(set(y)), pd.factorize(y)[0]
+    for name, values in columns.items():
+        if len(y) >= 50 and len(pd.unique(values)) == n_classes in range(2, 1001):
+            counts = np.zeros((n_classes, n_classes))
+            np.add.at(counts, (codes, pd.factorize(values)[0]), 1)
+            is_one_to_one = len(set(counts.argmax(axis=1))) == n_classes
+            if is_one_to_one and counts.max(axis=1).sum() >= 0.98 * len(y):
+                found.append(name)
+    return found
 
 
 def _other_dummies(columns: dict[str, np.ndarray], y: np.ndarray, label: str) -> list[str]:

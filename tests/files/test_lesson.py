@@ -18,7 +18,7 @@ LESSON = ROOT / "notebooks" / "12_your_own_data.ipynb"
 def test_a_small_table_with_one_direction_keeps_its_model(tmp_path, monkeypatch, columns):
     rng = np.random.default_rng(0)
     # Each row has a stranger of its own age, so the metric drops that direction.
-    passed, age = np.arange(24) % 2, np.arange(24) // 2
+    passed, age = np.arange(24) % 2, 20 + np.arange(24) // 2
     table = pd.DataFrame({"dose": passed + rng.normal(0, 0.1, 24), "age": age})[columns]
     table.assign(result=np.array(["fail", "pass"])[passed]).to_csv(tmp_path / "a.csv", index=False)
     (tmp_path / "a-1.joblib").write_text("an earlier model")

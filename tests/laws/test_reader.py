@@ -234,7 +234,7 @@ MEASUREMENTS = {
     "sorted fractions": lambda n, codes, rng: np.arange(n) / 4,
     "epoch seconds": lambda n, codes, rng: 1_700_000_000 + rng.integers(1, 10**5, n).cumsum(),
     "separates the classes": lambda n, codes, rng: 10 * codes + rng.integers(0, 3, n),
-    "right but for one row": lambda n, codes, rng: codes + (np.arange(n) == 0),
+    "right in nine rows of ten": lambda n, codes, rng: codes * (np.arange(n) % 10 > 0),
     "rare": lambda n, codes, rng: 1 * (np.arange(n) == 7),
     "constant": lambda n, codes, rng: np.ones(n),
 }
@@ -245,8 +245,8 @@ MEASUREMENTS = {
 @given(tables(), WRITERS, st.integers(0, 4), st.sampled_from(["acid", "no_of_legs", "width", "y"]))
 def test_a_measurement_stays_a_feature(path, kind, drawn, write, place, name):
     table, rng = drawn
-    # In a file sorted by class, these two cannot be told from row numbers, and leak as those do.
-    if kind in ("sorted weights", "epoch seconds"):
+    # In a file sorted by class, these cannot be told from row numbers, and leak as those do.
+    if kind in ("sorted weights", "sorted ages", "epoch seconds"):
         table["kind"] = rng.permutation(table["kind"])
     table.insert(place, name, MEASUREMENTS[kind](len(table), pd.factorize(table["kind"])[0], rng))
     write(table, path)
@@ -279,3 +279,23 @@ def test_the_row_numbers_of_a_small_sample_are_found(tmp_path, name, place, is_s
     (table.sort_index() if is_sorted else table).to_csv(tmp_path / "a.csv", index=False)
     with pytest.warns(UserWarning, match="number or name the rows"):
         assert list(load_file(tmp_path / "a.csv")[0]) == ["a"]
+
+
+ROWS = np.arange(150)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [ROWS // 2, 10 * ROWS + 10, np.where(ROWS == 70, 690, 10 * ROWS), (ROWS**1.2 // 7) + 500],
+    ids=["subjects", "tens", "a repeated number", "uneven subjects"],
+)
+def test_a_count_of_rows_or_subjects_is_no_feature(path, column):
+    table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=150), "n": column})
+    with_pandas(table.assign(label=ROWS // 50), path)
+    assert list(load(path)[0]) == ["a"]
+
+
+def test_labels_from_before_a_correction_are_no_feature(path):
+    table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=150), "old": 7 - ROWS % 3})
+    with_pandas(table.assign(label=np.where(ROWS == 3, 1, ROWS % 3)), path)
+    assert list(load(path)[0]) == ["a"]
