@@ -18,7 +18,7 @@ from dmlteach.neighbors import retrieval_scores
 
 LEARNERS = (MCML, MCMLA, MCMLC)
 SUPPLIED = {"isolet", "usps", "olivetti-faces", "ar-faces"}
-FIXED_PENALTIES = (3, 0.3, 0.1, 0.03, 0.01, 0)
+FIXED_PENALTIES = (0.3, 0.1, 0.03, 0.01, 0)
 
 
 def sample(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -40,10 +40,10 @@ def buried(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
 
 
 def held_out(name: str, is_scaled: bool, *learner) -> float:
-    """Return 5-NN's accuracy in per cent, over 5 × 4 folds."""
+    """Return 5-NN's accuracy in per cent, over 3 × 4 folds."""
     scaler = [MinMaxScaler()] if is_scaled else []
     pipeline = make_pipeline(*scaler, *learner, KNeighborsClassifier(5))
-    folds = RepeatedStratifiedKFold(n_splits=4, n_repeats=5, random_state=0)
+    folds = RepeatedStratifiedKFold(n_splits=4, n_repeats=3, random_state=0)
     return 100 * cross_val_score(pipeline, *sample(name), cv=folds, error_score="raise").mean()
 
 

@@ -1,10 +1,12 @@
 """Rows to hold out, for choosing a setting.
 
-A copy of a training row would flatter a model that overfits. So copies stay in one fold, and so do
-near copies, such as repeated measurements or augmented images.
+A copy of a training row would flatter a model that overfits, and so would a near copy, such as a
+repeated measurement. But near copies cannot be told from a tight cluster, which new rows will
+share. So where there are many, we deal the rows both ways.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -17,24 +19,32 @@ _ENOUGH = 1000  # held-out rows that tell settings apart
 _MOST_COPIES = 32
 
 
-def held_out_folds(X: Floats, codes: Indices) -> list[Indices]:
-    """Deal the groups of copies to the folds like cards, class by class, until enough are out.
+def dealings(X: Floats, codes: Indices) -> Iterator[list[Indices]]:
+    """Yield folds of single rows; and then, if many rows have copies, folds of whole groups."""
+    classes = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    yield _deal(codes, classes, [np.arange(len(members)) for members in classes])
+    groups = [copy_groups(X[members]) if len(members) > 1 else 0 * members for members in classes]
+    if sum(group.max() + 1 for group in groups) < 0.85 * len(X):
+        yield _deal(codes, classes, groups)
+
+
+def _deal(codes: Indices, classes: list[Indices], groups: list[Indices]) -> list[Indices]:
+    """Deal the groups to the folds like cards, class by class, until enough rows are held out.
 
     A class of one group is never held out. A fold is dropped if it leaves no two classmates.
     """
-    n_folds, fold, n_dealt = max(_N_FOLDS, len(X) // _ENOUGH), np.full(len(X), -1), 0
-    for members in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
-        n_groups, groups = copy_groups(X[members]) if len(members) > 1 else (1, members)
-        if n_groups > 1:
-            fold[members] = (n_dealt + groups) % n_folds
-            n_dealt += n_groups
-    wanted = range(min(_N_FOLDS, math.ceil(_ENOUGH * n_folds / len(X))))
+    n_folds, fold, n_dealt = max(_N_FOLDS, len(codes) // _ENOUGH), np.full(len(codes), -1), 0
+    for members, group in zip(classes, groups, strict=True):
+        if group.any():
+            fold[members] = (n_dealt + group) % n_folds
+            n_dealt += group.max() + 1
+    wanted = range(min(_N_FOLDS, math.ceil(_ENOUGH * n_folds / len(codes))))
     masks = (fold == number for number in wanted)
     return [np.flatnonzero(m) for m in masks if m.any() and np.bincount(codes[~m]).max() > 1]
 
 
-def copy_groups(X: Floats) -> tuple[int, Indices]:
-    """Return the number of groups among the rows of one class, and each row's group.
+def copy_groups(X: Floats) -> Indices:
+    """Number the groups among the rows of one class, and return each row's.
 
     A row's near copies are its nearest rows up to a gap, beyond which the next is twice as far.
     More than a third of the class is a cluster, and not a set of copies.
@@ -53,4 +63,4 @@ def copy_groups(X: Floats) -> tuple[int, Indices]:
         i, place = np.nonzero(near <= reach)
         links.append([first + i, order[i, place]])
     i, j = np.hstack(links)
-    return connected_components(coo_array((np.ones(len(i)), (i, j)), shape=(len(X),) * 2))
+    return connected_components(coo_array((np.ones(len(i)), (i, j)), shape=(len(X),) * 2))[1]

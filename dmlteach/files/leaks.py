@@ -46,6 +46,8 @@ def _row_numbers(
         is_first = position == len(found)  # or behind nothing but row numbers
         is_text = values.dtype == object and not any(map(is_number, values))
         by_name = (name in whole or is_text) and _is_named_as_id(name, values)
+        if _words(name).split()[-1:] == ["id"] and _all_differ(values):  # even if it was rescaled
+            by_name = True
         by_values = name in distinct and _counts_rows(values, is_first, len(columns))
         if name in whole and len(values) >= 10:
             # X is what R calls an index that it has read back.
@@ -55,6 +57,8 @@ def _row_numbers(
                 by_values = True
         if by_name or by_values:
             found.append(name)
+    if found and (rest := {name: v for name, v in columns.items() if name not in found}):
+        found += _row_numbers(rest, y, unnamed)  # a new index can hide the repeats of an old one
     return found
 
 

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from dmlteach._support.loop import Loop
 from dmlteach._support.threads import map_blocks
 from dmlteach._support.validation import Floats, Indices, as_generator
-from dmlteach.mcml._solve import MAX_ITER, Settings, best_penalty, held_out_shares
+from dmlteach.mcml._solve import MAX_ITER, Settings, validated_penalty
 from dmlteach.mcml.objective import softmax, squared_distances
 from dmlteach.mcml.penalty import scale_of_no_slope
 from dmlteach.mcml.problem import LEAST_VARIANCE, whitening
@@ -62,12 +62,9 @@ def choose_batched_penalty(X: Floats, codes: Indices, settings: Settings) -> flo
         rows = next(batches(codes, enough, as_generator(settings.random_state)))
         X, codes = X[rows], codes[rows]
         # So many rows seldom need a penalty, and the fit is several times quicker without one.
-        if best_penalty(held_out_shares(short, (np.inf, 0.0), X, codes, settings), lead=3) == 0:
+        if validated_penalty(short, None, (np.inf, 0.0), X, codes, settings, lead=3) == 0:
             return 0.0
-    shares = held_out_shares(short, _PENALTIES, X, codes, settings)
-    if best_penalty(shares) == 0:  # a short training may not yet show the harm of no penalty
-        shares |= held_out_shares(whole, [0.0], X, codes, settings)
-    return best_penalty(shares)
+    return validated_penalty(short, whole, _PENALTIES, X, codes, settings)
 
 
 def _path(

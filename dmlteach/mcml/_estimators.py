@@ -172,7 +172,8 @@ class MCML(_Collapsing):
         even if d > n. "auto" tries 100, 10, 3, 1, 0.3, 0.1, 0.03, 0.01, 0.001 and 0, with rough
         fits in up to four folds, and counts the classmates among each held-out row's five nearest
         rows. It takes the largest λ within a standard error of the best, or 0 if that beats them
-        all. Copies of a row, and near copies, stay in one fold.
+        all. It never takes one under which 5-NN is two points worse than at 100. If many rows have
+        near copies, it chooses again with those kept in one fold, and takes the larger λ.
     tol : float, default 1e-6
         Stop when ``objective_`` is within this of ``lower_bound_``. Without ``logdet_penalty``,
         `optimality` must be this small too.

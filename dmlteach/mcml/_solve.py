@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dmlteach._support.folds import held_out_folds
+from dmlteach._support.folds import dealings
 from dmlteach._support.loop import Loop
 from dmlteach._support.progress import progress_bar
 from dmlteach._support.validation import Floats, Indices, as_symmetric
@@ -218,11 +218,8 @@ def choose_penalty(X: Floats, codes: Indices, settings: Settings) -> float:
     """Choose λ on held-out rows. Of values that do about equally well, take the largest."""
     needs_tether = settings.solver == "cvxpy" and not settings.is_convex(False)
     penalties = PENALTIES[:-1] if needs_tether else PENALTIES
-    shares = held_out_shares(partial(_path, settings, True), penalties, X, codes, settings)
-    if best_penalty(shares) == 0:
-        # A rough fit may have stopped short of an optimum that discards too much.
-        shares |= held_out_shares(partial(_path, settings, False), [0.0], X, codes, settings)
-    return best_penalty(shares)
+    rough, exact = (partial(_path, settings, is_rough) for is_rough in (True, False))
+    return validated_penalty(rough, exact, penalties, X, codes, settings)
 
 
 def _path(
@@ -244,11 +241,37 @@ def _path(
         yield np.zeros_like(L) if run.is_zero(point) else L
 
 
-def held_out_shares(
-    path: Path, penalties: Sequence[float], X: Floats, codes: Indices, settings: Settings
+def validated_penalty(
+    rough: Path,
+    exact: Path | None,
+    penalties: Sequence[float],
+    X: Floats,
+    codes: Indices,
+    settings: Settings,
+    lead: float = 0,
+) -> float:
+    """Return the best λ on held-out rows. If they can be dealt in two ways, take the larger."""
+    lam = 0.0
+    for folds in dealings(X, codes):
+        if not folds or lam == max(penalties):  # nothing speaks for learning
+            return max(penalties)
+        scores = _held_out_scores(rough, penalties, X, codes, folds, settings)
+        if exact and not lam and _best_penalty(scores, lead) == 0:
+            # A rough fit may have stopped short of an optimum that discards too much.
+            scores |= _held_out_scores(exact, [0.0], X, codes, folds, settings)
+        lam = max(lam, _best_penalty(scores, lead))
+    return lam
+
+
+def _held_out_scores(
+    path: Path,
+    penalties: Sequence[float],
+    X: Floats,
+    codes: Indices,
+    folds: list[Indices],
+    settings: Settings,
 ) -> dict[float, Floats]:
-    """For each λ, return each held-out row's share of classmates among its nearest rows."""
-    folds, shares = held_out_folds(X, codes), []
+    scores = []
     with progress_bar(settings.verbose, "Choosing logdet_penalty", len(folds)) as bar:
         for held_out in folds:
             rows, labels = np.delete(X, held_out, axis=0), np.delete(codes, held_out)
@@ -256,20 +279,21 @@ def held_out_shares(
             if settings.n_components:
                 maps = (shortened(L, rows, settings.n_components) for L in maps)
             rows, queries = rows - X[0], X[held_out] - X[0]
-            shares.append(
-                [_classmates(rows @ L.T, labels, queries @ L.T, codes[held_out]) for L in maps]
+            scores.append(
+                [_scores(rows @ L.T, labels, queries @ L.T, codes[held_out]) for L in maps]
             )
             bar.update()
-    if not folds:  # nothing speaks for learning
-        return {max(penalties): np.zeros(1)}
-    return dict(zip(penalties, np.hstack(shares), strict=True))
+    return dict(zip(penalties, np.concatenate(scores, axis=2), strict=True))
 
 
-def best_penalty(shares: dict[float, Floats], lead: float = 0) -> float:
-    """Return the first positive λ within a standard error of the best.
+def _best_penalty(scores: dict[float, Floats], lead: float) -> float:
+    """Return the first positive λ whose share of classmates is within a standard error of the best.
 
-    But return 0 if that beats them all, by more than ``lead`` standard errors.
+    But return 0 if that beats them all, by more than ``lead`` standard errors. The share is less
+    noisy than the vote, but flatters a collapsed metric, so no λ may lose two points of the vote.
     """
+    least = scores[max(scores)][1].mean() - 0.02
+    shares = {lam: share for lam, (share, vote) in scores.items() if vote.mean() >= least}
 
     def trails(lam: float, other: float, n_errors: float) -> bool:
         gains = shares[other] - shares[lam]
@@ -282,11 +306,13 @@ def best_penalty(shares: dict[float, Floats], lead: float = 0) -> float:
     return next(lam for lam in positive if not trails(lam, best, 1))
 
 
-def _classmates(X: Floats, codes: Indices, queries: Floats, query_codes: Indices) -> Floats:
-    """Return each query's share of classmates among its 5 nearest rows, or fewer."""
+def _scores(X: Floats, codes: Indices, queries: Floats, query_codes: Indices) -> Floats:
+    """Return each query's share of classmates among its 5 nearest rows, and whether they win."""
     if not X.any():  # all rows tie, and would score by the luck of their order
-        return np.zeros(len(queries))
+        return np.zeros((2, len(queries)))
     k = int(min(5, np.median(np.bincount(codes)[query_codes])))
     one_class = np.zeros_like(query_codes)
-    found = nearest(X, np.zeros_like(codes), queries, one_class, one_class - 1, k)[0]
-    return np.mean(codes[found] == query_codes[:, None], axis=1)
+    labels = codes[nearest(X, np.zeros_like(codes), queries, one_class, one_class - 1, k)[0]]
+    votes = np.sum(labels[:, :, None] == labels[:, None, :], axis=2)
+    is_hit = labels == query_codes[:, None]
+    return np.array([is_hit.mean(axis=1), is_hit[np.arange(len(votes)), votes.argmax(axis=1)]])

@@ -17,7 +17,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.preprocessing import minmax_scale
 
 from dmlteach import MCML, MCMLA, MCMLC, TPDML, TPDMLCV, datasets, mcml, tpdml
-from dmlteach._support.folds import held_out_folds
+from dmlteach._support.folds import dealings
 from dmlteach.baselines import ITML, LMNN, SCML, DMLEig
 from dmlteach.neighbors import knn_predict, retrieval_scores
 from tests.support.estimators import every_estimator, make
@@ -274,7 +274,7 @@ def test_copies_share_a_fold_and_every_class_stays_in_training(seed):
     X = rng.normal(size=(60, 20))[original] + rng.choice([0, 0.05]) * rng.normal(
         size=(len(original), 20)
     )
-    folds = held_out_folds(X + 1e6, original % 3)
+    _, folds = dealings(X + 1e6, original % 3)
     assert sorted(np.concatenate(folds)) == list(range(len(X))) and len(folds) == 4
     assert [len(set(original[fold])) for fold in folds] == [15] * 4
 
@@ -296,3 +296,15 @@ def test_a_row_whose_features_are_in_another_order_is_refused():
     assert distance(table.iloc[0], X[0]) == 0
     with pytest.raises(ValueError, match="same order"):
         distance(table.iloc[0], table.iloc[0][::-1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("learner", OURS[:2], ids=str)
+def test_classes_of_several_clusters_do_not_mislead_the_choice_of_a_penalty(learner):
+    rng = np.random.default_rng(0)
+    x = rng.random(215)
+    stripe = (6 * x).astype(int) % 2
+    X = np.c_[x, rng.normal(0.005 * stripe[:, None], 0.01, (215, 3))]
+    assert gain_over_euclidean(learner, X, stripe) > -2
+    X, digit = datasets.load("optdigits")
+    assert gain_over_euclidean(learner, X[:143], digit[:143].astype(int) // 5) > -2

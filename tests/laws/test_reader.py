@@ -299,3 +299,12 @@ def test_labels_from_before_a_correction_are_no_feature(path):
     table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=150), "old": 7 - ROWS % 3})
     with_pandas(table.assign(label=np.where(ROWS == 3, 1, ROWS % 3)), path)
     assert list(load(path)[0]) == ["a"]
+
+
+def test_an_old_index_is_found_behind_a_new_one_and_an_id_after_rescaling(path):
+    table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=150), "label": ROWS // 50})
+    samples = [table.sample(60, random_state=seed) for seed in (1, 2)]
+    pd.concat(samples).reset_index(names="X").to_csv(path)
+    assert list(load(path)[0]) == ["a"]
+    with_pandas(table.assign(Id=(ROWS - 74.5) / 43.3), path)
+    assert list(load(path)[0]) == ["a"]

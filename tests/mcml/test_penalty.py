@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from dmlteach import MCML, MCMLA, MCMLC, datasets, mcml
-from dmlteach.mcml._solve import PENALTIES, best_penalty, held_out_shares
+from dmlteach.mcml._solve import PENALTIES, validated_penalty
 from dmlteach.mcml.penalty import Penalty
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*too small")
@@ -116,14 +116,15 @@ def test_too_many_tethers_for_cvxpy_are_refused(scaled):
 def test_auto_takes_the_best_value_on_rows_that_it_held_out_and_the_larger_of_two():
     y = np.arange(80) % 2
     X = np.c_[y, 100 * np.random.default_rng(0).random(80), np.arange(80)]
+    X = np.c_[X, np.random.default_rng(1).normal(0, 100, (80, 9))]  # so that no row has a near copy
     trained_on = []
 
     def path(rows, codes, penalties):
         trained_on.extend(rows[:, 2])
-        return (np.eye(3)[[int(lam not in (0.3, 0.01))]] for lam in penalties)
+        return (np.eye(12)[[int(lam not in (0.3, 0.01))]] for lam in penalties)
 
     settings, _ = MCML()._validate_settings()
-    assert best_penalty(held_out_shares(path, PENALTIES, X, y, settings)) == 0.3
+    assert validated_penalty(path, None, PENALTIES, X, y, settings) == 0.3
     assert (np.bincount(np.array(trained_on, dtype=int)) == 3).all()
 
 
