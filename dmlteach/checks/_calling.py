@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from dmlteach._support.validation import Floats, check_number
 from dmlteach.checks._report import Result
@@ -48,9 +49,17 @@ def watching(inputs: dict[str, Any], copies: dict[str, Any], result: Result, who
             result.faults.append(str(error) if is_ours else f"{who} raised {_describe(error)}")
     result.warnings += [w.message for w in caught if isinstance(w.message, Warning)]
     for name, value in inputs.items():
-        is_numbers = isinstance(value, np.ndarray) and value.dtype != object
-        if is_numbers and value.tobytes() != copies[name].tobytes():
+        if _contents(value) != _contents(copies[name]):
             result.faults.append(f"{who} wrote into its input {name}: work on a copy")
+
+
+def _contents(value: Any) -> bytes | None:
+    if issparse(value):  # by its entries, since a solver may well sort their indices
+        entries = csr_array(value.reshape(1, -1) if value.ndim == 1 else value, copy=True)
+        entries.sum_duplicates()
+        entries.eliminate_zeros()
+        return np.concatenate([entries.data, entries.indices, entries.indptr]).tobytes()
+    return value.tobytes() if isinstance(value, np.ndarray) and value.dtype != object else None
 
 
 def call(function: Callable[..., Any], x: Floats, result: Result, who: str) -> Any:
@@ -65,10 +74,12 @@ def as_answer(name: str, returned: Any, shape: tuple[int, ...], result: Result) 
     if result.error is not None:
         return None
     try:
-        array = np.array(returned)
+        numbers = returned.get("x") if type(returned).__name__ == "OptimizeResult" else returned
+        array = np.array(numbers.toarray() if issparse(numbers) else numbers)
     except Exception:  # a ragged list, or another library's array that refuses to convert
         array = np.array(None)
-    if array.ndim == 1 and array.size == np.prod(shape) == max(shape, default=1):
+    is_flat = array.ndim == 1 or shape == (1,)
+    if is_flat and array.size == np.prod(shape) == max(shape, default=1):
         array = array.reshape(shape)  # a file cannot tell a vector from a matrix of one row
     if returned is None:
         fault = "is None: is a return statement missing?"
@@ -80,7 +91,7 @@ def as_answer(name: str, returned: Any, shape: tuple[int, ...], result: Result) 
         fault = f"has shape {array.shape}, not {shape}"
     elif not np.isfinite(array).all():
         fault = "holds NaN or infinity"
-    elif float(np.abs(array).max()) > _LARGEST_ANSWER:
+    elif float(np.abs(array).max(initial=0)) > _LARGEST_ANSWER:
         fault = f"has blown up: it holds {np.abs(array).max():.1e}"
     else:
         return np.asarray(array, dtype=np.float64)

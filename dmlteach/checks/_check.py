@@ -1,11 +1,15 @@
 """The check of a solver: verify cvxpy's answers, judge the solver's, then diagnose and shrink."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import import_module
+from itertools import product
 from typing import Any
 
+import numpy as np
+
 from dmlteach._support.validation import as_generator, check_choice, check_count
-from dmlteach.checks import _mistakes, mcml, tpdml
+from dmlteach.checks import _mistakes
 from dmlteach.checks._calling import OutOfTime, check_arguments
 from dmlteach.checks._problem import Problem
 from dmlteach.checks._report import Report, Result
@@ -14,11 +18,8 @@ from dmlteach.checks._shrink import shrunk
 
 Solver = Callable[..., Any]
 
-_BUILT_IN: dict[str, Any] = {
-    "tpdml": (tpdml.TPDMLProblem, tpdml.tpdml_problems, tpdml.diagnose),
-    "mcml": (mcml.MCMLProblem, mcml.mcml_problems, mcml.diagnose),
-}
-_SIZES = sorted(3 * [*range(1, 11)])
+_BUILT_IN = ("tpdml", "mcml")  # each is a package here, with its own problems and diagnoses
+_SIZES = range(1, 11)
 _CALLS = 150  # a fault that shows on 3% of the calls is then found 99 times in 100
 
 
@@ -28,6 +29,8 @@ def check_solver(
     problems: Any = None,
     *,
     tol: float = 1e-4,
+    sizes: Iterable[int] = _SIZES,
+    draws: int | None = None,
     repeats: int | None = None,
     time_limit: float | None = None,
     max_iter: int = 20_000,
@@ -36,24 +39,31 @@ def check_solver(
 ) -> Report:
     """Judge a solver of any convex problem against a cvxpy model of that problem.
 
-    An answer passes when it is feasible and its objective is optimal, both within ``tol``,
-    relatively. It is not compared with cvxpy's point, because an optimum need not be unique.
+    An answer passes when its objective and each entry of each constraint are within ``tol``, as a
+    share of their own size. It is not compared with cvxpy's point, which need not be the only one.
 
     Parameters
     ----------
     solver : callable
         ``solver(**inputs)`` returns the variable's value, or a tuple with one for each variable.
+        It says ``cvxpy.INFEASIBLE`` or ``cvxpy.UNBOUNDED`` of a problem that is so.
         It may instead yield such values, one for each iteration, even for ever. See also `program`.
     model : callable, "tpdml" or "mcml"
         ``model(**inputs)`` returns ``(problem, variable)`` or ``(problem, [variables])``. The
-        problem's other variables, such as slacks, are given their best values. `models` has
+        problem's other variables, such as slacks, are given their best values. A constraint in the
+        list asks for its dual, in cvxpy's sign convention. `models` has
         examples. The two names stand for `check_tpdml_solver` and `check_mcml_solver`.
     problems : list of dict, or callable, optional
-        The inputs of each problem; or a function ``(rng, size)`` that draws such a dict, and is
-        called three times for each size from 1 to 10; or a list of both. Each of `models` has
+        The inputs of each problem; or a function ``(rng, size)`` that draws such a dict;
+        or a list of both. Each of `models` has
         problems of its own, which are the default.
     tol : float
         From 1e-7 to 0.1.
+    sizes : sequence of int
+        The sizes with which such a function is called.
+    draws : int, optional
+        How often it is called for each size. By default three times, and if all pass and
+        ``repeats`` is not set, until there are 120 problems.
     repeats : int, optional
         How often to run each problem. By default once, and if all pass, the generated ones again
         until the solver has been called 150 times.
@@ -74,7 +84,7 @@ def check_solver(
     Raises
     ------
     ValueError
-        If the model is not DCP, or is infeasible or unbounded on some problem.
+        If the model is not DCP, or is too large.
     RuntimeError
         If cvxpy's answer to a problem cannot be verified, so that no verdict would be safe.
 
@@ -93,10 +103,16 @@ def check_solver(
     """
     check_arguments(tol, solver=solver)
     check_count("repeats", repeats, or_none=True)
+    check_count("draws", draws, or_none=True)
     with Runner(solver, time_limit, max_iter) as runner:
-        chosen = verified_problems(model, problems, tol, random_state)
-        run = functools.partial(_trial, runner, tol)
-        results, unsteady = _repeated(run, chosen, repeats)
+        drawn = _problems(model, problems, tol, random_state, sizes, draws)
+        chosen, run = next(drawn), functools.partial(_trial, runner, tol)
+        results = list(map(run, chosen))
+        while repeats is None and all(results) and len(results) < 0.8 * _CALLS:
+            if (more := next(drawn, None)) is None:
+                break
+            chosen, results = chosen + more, results + list(map(run, more))
+        unsteady = _repeat(run, results, repeats)
         failures = [result for result in results if not result.passed]
         has_answers, smallest = any(failure.answer is not None for failure in failures), None
         diagnosis = _diagnose(model, results, run) if has_answers else None
@@ -108,6 +124,7 @@ def check_solver(
     name = model.upper() if isinstance(model, str) else getattr(model, "__name__", "The model's")
     report = Report(f"{name} solver", tol, results, diagnosis)
     report.smallest_failure = smallest
+    report.blind_to = None if failures else _blind_spot(results, tol)
     return report
 
 
@@ -194,68 +211,112 @@ def check_mcml_solver(
 
 def verified_problems(model: Any, problems: Any, tol: float, random_state: Any) -> list[Problem]:
     """Return the problems that the arguments of `check_solver` mean, with their optima found."""
+    return next(_problems(model, problems, tol, random_state, _SIZES, None))
+
+
+def _built_in(model: Any) -> Any:
+    """Return the package that holds the model's own problems and diagnoses, if it has one."""
     if not callable(model):
         check_choice("model", model, _BUILT_IN, also="a function that builds a cvxpy problem")
+    elif getattr(model, "__module__", "") == f"{__package__}.models":
+        model = model.__name__
+    return import_module(f"{__package__}.{model}") if model in _BUILT_IN else None
+
+
+def _problems(
+    model: Any,
+    problems: Any,
+    tol: float,
+    random_state: Any,
+    sizes: Iterable[int],
+    draws: int | None,
+) -> Iterator[list[Problem]]:
+    """Yield the problems, verified. Unless ``draws`` is set, go on with further generated ones."""
+    package, rng, sizes = _built_in(model), as_generator(random_state), list(sizes)
+    for size in sizes or [0]:
+        check_count("Each of the sizes", size)
     if problems is None:
-        problems = getattr(model, "problems", []) if callable(model) else "default"
+        problems = "default" if package else getattr(model, "problems", [])
     is_list = isinstance(problems, Iterable) and not isinstance(problems, str | Mapping)
     items = list(problems) if is_list else [problems]
     if not items:
         raise ValueError("problems is empty, so anything would pass. Give at least one problem.")
-    return (
-        _posed(model, items, tol, random_state) if callable(model) else _built_in(model, items, tol)
-    )
+    make = package.make if package else _maker(model)
+    chosen: list[Problem] = []
 
-
-def _built_in(model: str, items: list[Any], tol: float) -> list[Problem]:
-    (kind, named, _), chosen = _BUILT_IN[model], list[Problem]()
-    for item in items:
-        if not isinstance(item, str | kind):
+    def add(item: Any, size: int = 0, n_spare: int = 3) -> None:
+        problem = item(rng, size) if size else item
+        if isinstance(problem, Mapping):
+            problem = make(f"{'generated' if size else 'problem'} {len(chosen)}", **problem)
+            problem._generated = size > 0
+        elif not (package and isinstance(problem, package.make)):
+            also = f", 'default', 'stress' or a {package.make.__name__}" if package else ""
             raise TypeError(
-                f"problems must be 'default', 'stress', a {kind.__name__}, or a list of these; "
-                f"got {type(item).__name__}. Wrap your own arrays in a {kind.__name__}."
+                "Each of the problems must be a dict of the model's inputs, a function (rng, size) "
+                f"that returns one{also}; got {type(problem).__name__}."
             )
-        chosen += named(item) if isinstance(item, str) else [item]
-    for problem in chosen:
-        problem._verify(tol)
-    return chosen
-
-
-def _posed(model: Any, items: list[Any], tol: float, random_state: Any) -> list[Problem]:
-    from dmlteach.checks._model import ModelProblem  # which imports cvxpy
-
-    def pose(number: int, item: Any, size: int, n_spare: int = 3) -> Problem:
-        inputs = item(rng, size) if size else item
-        if not isinstance(inputs, Mapping):
-            raise TypeError(
-                "A problem must be a dict of the model's inputs, or a function (rng, size) that "
-                f"returns one; got {type(inputs).__name__}."
-            )
-        problem = ModelProblem(f"{'generated' if size else 'problem'} {number}", model, {**inputs})
-        problem._generated = size > 0
         try:
             problem._verify(tol)
         except RuntimeError:
             if not (size and n_spare):
                 raise
-            return pose(number, item, size, n_spare - 1)  # one unlucky draw need not end the check
-        return problem
+            return add(item, size, n_spare - 1)  # one unlucky draw need not end the check
+        chosen.append(problem)
 
-    rng = as_generator(random_state)
-    wanted = [(item, size) for item in items for size in (_SIZES if callable(item) else [0])]
-    return [pose(number, item, size) for number, (item, size) in enumerate(wanted)]
+    for item in items:
+        if package and isinstance(item, str):
+            for problem in package.named(item):
+                add(problem)
+        else:
+            for size in np.repeat(sizes, draws or 3).tolist() if callable(item) else [0]:
+                add(item, size)
+    yield list(chosen)
+    while not draws and any(map(callable, items)):
+        first = len(chosen)
+        for item, size in product(filter(callable, items), sizes):
+            add(item, size)
+        yield chosen[first:]
+
+
+def _maker(model: Any) -> Callable[..., Problem]:
+    from dmlteach.checks._model import ModelProblem, check_eyesight  # which import cvxpy
+
+    check_eyesight()
+    return lambda name, /, **inputs: ModelProblem(name, model, inputs)
+
+
+def _blind_spot(results: list[Result], tol: float) -> str | None:
+    """Return an answer that does no work, and yet passes every problem."""
+
+    def zeros(x: Any) -> Any:
+        return tuple(map(zeros, x)) if isinstance(x, tuple) else np.zeros(np.shape(x))
+
+    idle: dict[str, Callable[[Result], Any]] = {"zeros": lambda result: zeros(result.expected)}
+    for name in results[0].problem._inputs():
+        idle[f"its input {name}"] = functools.partial(lambda key, r: r.inputs.get(key), name)
+    if len(results) > 1:
+        idle[f"the answer to {results[0].problem.name!r}"] = lambda _: results[0].expected
+    for name, answer in idle.items():
+        for result in results:
+            result.problem._judge(answer(result), trial := Result(result.problem), tol)
+            if not trial.passed:
+                break
+        else:
+            return name
+    return None
 
 
 def _diagnose(model: Any, results: list[Result], run: Callable[[Problem], Result]) -> Any:
     known, failures = {r.problem: r for r in results}, [r for r in results if not r.passed]
-    if callable(model):
-        return _mistakes.stopped_early(failures) or _mistakes.answer_factor(results)
+    if not (package := _built_in(model)):
+        found = _mistakes.dual_sign(failures) or _mistakes.stopped_early(failures)
+        return found or _mistakes.answer_factor(results)
 
     def probe(problem: Problem) -> Result:
         return known[problem] if problem in known else known.setdefault(problem, run(problem))
 
     # The small probes count too, since on them even a slow solver shows where it is heading.
-    found = _BUILT_IN[model][2](failures, probe)
+    found = package.diagnose(failures, probe)
     return found or _mistakes.stopped_early([r for r in known.values() if not r.passed])
 
 
@@ -271,11 +332,11 @@ def _trial(runner: Runner, tol: float, problem: Problem) -> Result:
     return result
 
 
-def _repeated(
-    run: Callable[[Problem], Result], problems: list[Problem], repeats: int | None
-) -> tuple[list[Result], list[Result]]:
-    """Return each problem's first failure or last pass, and the failures that came after a pass."""
-    results, unsteady = list(map(run, problems)), []
+def _repeat(
+    run: Callable[[Problem], Result], results: list[Result], repeats: int | None
+) -> list[Result]:
+    """Run passed problems again. Each failure takes its pass's place, and is also returned."""
+    problems, unsteady = [result.problem for result in results], []
     again = (repeats - 1) * [*range(len(problems))] if repeats else []
     if repeats is None and all(results):
         generated = [k for k, problem in enumerate(problems) if problem._generated]
@@ -284,4 +345,4 @@ def _repeated(
         if results[k].passed:
             results[k] = run(problems[k])
             unsteady += [] if results[k].passed else [results[k]]
-    return results, unsteady
+    return unsteady

@@ -2,9 +2,11 @@
 
 import argparse
 import runpy
+import signal
+import sys
 from pathlib import Path
 
-_MODELS = ("tpdml", "mcml", "mcmla", "mcmlc", "lmnn", "itml", "dml_eig", "scml")
+_MODELS = ("tpdml", "mcml", "mcmla", "mcmlc", "lmnn", "itml", "dml_eig", "scml", "qp")
 _CHOICES = f"{', '.join(_MODELS)}, or a .py file that defines `model` and `problems`"
 
 
@@ -37,6 +39,8 @@ def _check(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         parser.error("name the program after --, as in: dmlteach check tpdml -- ./solver")
     if args.stress and args.model not in _MODELS[:2]:
         parser.error("only tpdml and mcml have stress problems")
+    # So that the program and its folder are cleaned up, as after Ctrl-C.
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
         solver = checks.program(args.after_dashes, time_limit=args.time_limit)
         if args.model in _MODELS[:2]:
@@ -50,5 +54,7 @@ def _check(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         report = checks.check_solver(solver, model, problems, tol=args.tol, repeats=args.repeats)
     except Exception as error:  # the user's model may raise anything, and 1 would mean a verdict
         parser.exit(2, f"dmlteach: no verdict. {type(error).__name__}: {error}\n")
+    finally:
+        signal.signal(signal.SIGTERM, before)
     print(report)
     return 0 if report.passed else 1

@@ -7,7 +7,7 @@ from dmlteach.checks._report import Diagnosis, Result, flatten
 
 def answer_factor(results: list[Result]) -> Diagnosis | None:
     """Name a solver whose every answer is one and the same multiple of cvxpy's."""
-    if any(result.answer is None for result in results):
+    if not all(result._has_numbers() for result in results):
         return None
     pairs = [(flatten(result.answer), flatten(result.expected)) for result in results]
     pairs = [(ours, theirs) for ours, theirs in pairs if np.abs(theirs).max() > 1e-6]
@@ -54,6 +54,16 @@ def _is_levelling_off(result: Result) -> bool:
     counts, errors = np.log(np.maximum([*(result.history or {}).items()][-4:], 1e-9)).T
     rates = -np.diff(errors) / np.diff(counts)
     return bool(rates.max() < 0 or (rates.min() > 0 and rates[-1] < 0.6 * rates[0]))
+
+
+def dual_sign(failures: list[Result]) -> Diagnosis | None:
+    if not all(len(r.faults) == 1 and "flipped sign" in r.faults[0] for r in failures):
+        return None
+    return Diagnosis(
+        "dual-sign",
+        "Wherever the solver fails, its duals are right once negated. In cvxpy, the dual of a <= b "
+        "or a == b multiplies a - b in the Lagrangian of the minimisation.",
+    )
 
 
 def unrepeatable(failure: Result) -> Diagnosis:

@@ -4,26 +4,34 @@ An optimum need not be unique, so the verdict rests on feasibility and the objec
 """
 
 import copy
-from collections.abc import Callable, Iterable
+import functools
+import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.constraints.cones import Cone
-from scipy.sparse import issparse
 
 from dmlteach._support.validation import Floats
+from dmlteach.checks import _duals
+from dmlteach.checks._allowances import Scales
 from dmlteach.checks._calling import as_answer
-from dmlteach.checks._oracle import SETTINGS, solutions
+from dmlteach.checks._formulas import (
+    dense,
+    evaluator,
+    projected,
+    refuse_what_cannot_be_judged,
+    with_domains,
+)
+from dmlteach.checks._oracle import Finding, findings
 from dmlteach.checks._problem import Problem
-from dmlteach.checks._report import Result, flatten
+from dmlteach.checks._report import Result
 
-_SPAN = 100  # the objective's scale stays within this factor of how much the objective varies
+_STRUCTURES = ("symmetric", "diag", "sparsity")  # the attributes that are no part of a domain
+_CLAIMS = (cp.INFEASIBLE, cp.UNBOUNDED)
 
 
 class ModelProblem(Problem):
-    _by_name = True
-
     def __init__(self, name: str, model: Callable[..., Any], inputs: dict[str, Any]) -> None:
         self.name, self._model, self._given = name, model, copy.deepcopy(inputs)
 
@@ -34,199 +42,269 @@ class ModelProblem(Problem):
         return type(self)(name, self._model, inputs)
 
     def _verify(self, tol: float) -> None:
-        problem, least, weight = self._build(), np.inf, 1.0
-        for setting in SETTINGS:
-            weighted = cp.Problem(weight * problem.objective, problem.constraints)
-            for error in solutions(weighted, [setting]):
-                self._take_as_reference(float(weighted.solution.opt_val) / weight, error / weight)
-                # cvxpy's own answer goes through the same verdict as the solver's will.
-                self._judge(self._expected, own := Result(self), tol)
-                least = min(least, max(error / weight / self._scale, tol * own._excess()))
-                if least <= tol / 10:
+        problem, least = self._build(), np.inf
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            for found in findings(problem):
+                self._status = found.status
+                if found.status == cp.OPTIMAL:
+                    least = min(least, tol * self._take_as_reference(found, tol))
+                    if least <= tol / 10:
+                        return
+                elif least == np.inf:
                     return
-                weight = 1 / self._scale  # since Clarabel's tolerances are partly absolute
-            if weighted.status in (cp.INFEASIBLE, cp.UNBOUNDED) and least == np.inf:
-                raise ValueError(
-                    f"cvxpy finds the model {weighted.status} on {self.name!r}, so it has no "
-                    "optimum to compare with. Look at its constraints, and at those inputs."
-                )
         self._require_certainty(least, tol, "Scale the inputs, so that the numbers are near 1")
 
     def _build(self) -> Any:
         match self._model(**copy.deepcopy(self._given)):
             case cp.Problem() as problem, cp.Variable() as variable:
-                self._variables, self._is_single = [variable], True
-            case cp.Problem() as problem, [cp.Variable(), *_] as variables:
-                self._variables, self._is_single = list(variables), False
+                self._asked, self._is_single = [variable], True
+            case cp.Problem() as problem, [cp.Variable(), *_] as asked:
+                self._asked, self._is_single = list(asked), False
             case _:
                 raise TypeError(
                     "The model must return (problem, variable) or (problem, [variables]): a "
                     "cvxpy.Problem, and the cvxpy.Variable whose value the solver returns."
                 )
-        if not problem.is_dcp():
-            culprit = next(p for p in [problem.objective, *problem.constraints] if not p.is_dcp())
+        refuse_what_cannot_be_judged(problem)
+        with_duals = [c for c in problem.constraints if isinstance(c, _duals.KINDS)]
+        if not {*map(id, self._asked)} <= {*map(id, problem.variables() + with_duals)}:
             raise ValueError(
-                f"The model breaks cvxpy's DCP rules, in `{str(culprit)[:200]}`, so cvxpy cannot "
-                "give its optimum. If it is convex, build it from atoms that show so."
+                "The model returns something that is not a variable of its problem, nor one of its "
+                "constraints: an inequality, an equality, or a second-order or semidefinite cone."
             )
-        if problem.is_mixed_integer() or any(v.is_complex() for v in problem.variables()):
-            raise ValueError("The model's variables must be real numbers, not integer or complex.")
-        if not _ids(self._variables) <= _ids(problem.variables()):
-            raise ValueError("The model returns something that is not a variable of its problem.")
-        # A formula may have a value outside its domain, as 1/x has for inv_pos.
-        parts = [problem.objective.expr, *(arg for c in problem.constraints for arg in c.args)]
-        domain = [c for part in parts for c in part.domain]
-        self._problem, self._constraints = problem, [*problem.constraints, *domain]
+        self._variables = [part for part in self._asked if isinstance(part, cp.Variable)]
+        self._problem, self._constraints = problem, with_domains(problem)
+        self._sign = 1 if isinstance(problem.objective, cp.Minimize) else -1
+        self._objective = evaluator(problem.objective.expr)
         return problem
 
-    def _take_as_reference(self, optimum: float, error: float) -> None:
-        """Keep the variables' values, and move them about to learn the scale of each formula."""
-        best = [_dense(variable.value) for variable in self._problem.variables()]
-        expected = tuple(_dense(variable.value) for variable in self._variables)
-        self._optimum, self._expected = optimum, expected[0] if self._is_single else expected
-        self._length, self._sizes = _largest(best), np.zeros(len(self._constraints))
-
-        def change(factor: float, shift: float = 0) -> float:
-            random = np.random.RandomState(0)
-            for variable, x in zip(self._problem.variables(), best, strict=True):
-                variable.save_value(factor * x + shift * random.uniform(0.5, 1, x.shape))
-            with np.errstate(all="ignore"):
-                sizes = [_largest(map(_value, c.args)) for c in self._constraints]
-                self._sizes = np.maximum(self._sizes, sizes)
-                return _largest([_value(self._problem.objective) - optimum])
-
-        changes = [c for c in (change(0), change(2)) if c > 1e3 * error + 1e-13 * abs(optimum)]
-        if not changes:  # the optimum is as good as 0, so only the inputs suggest a length
-            arrays = [x for x in self._given.values() if isinstance(x, np.ndarray)]
-            lengths = [_largest([x]) or 1 for x in arrays if x.dtype.kind == "f"]
-            self._length = max(self._length, min([1.0, *lengths]))
-        shifted = change(1, self._length)
-        variation = min(changes, default=shifted if shifted > 1e-13 * abs(optimum) else 1.0)
-        self._scale = float(np.clip(abs(optimum), variation / _SPAN, variation * _SPAN))
+    def _take_as_reference(self, found: Finding, tol: float) -> float:
+        """Fix the allowances at the variables' values. Return the largest share that those use."""
+        variables, inputs = self._problem.variables(), self._given.values()
+        arrays = [np.abs(x) for x in inputs if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
+        fallback = min([1.0, *(x.max(initial=0) or 1 for x in arrays)])
+        self._scales = scales = Scales(variables, self._constraints, found, fallback)
+        scales.move_to(scales.best)
+        self._optimum = float(self._objective())
+        limits = scales.of_formula(tol, self._objective, abs(self._optimum))
+        self._allowed, self._reach, noise = map(float, limits)
+        self._gauges = [scales.gauge(constraint, tol) for constraint in self._constraints]
+        self._leeway = dict(
+            zip(map(id, variables), scales.split(scales.of_entries(tol)), strict=True)
+        )
+        expected = [dense(variable.value) for variable in self._variables]
+        self._expected = expected[0] if self._is_single else tuple(expected)
+        own = Result(self)
+        self._measure(variables, scales.split(scales.best), own, tol)
+        error = found.error + max(abs(found.value - self._optimum) - noise, 0)
+        # Rounding may stretch an allowance, but not so far that a wrong answer would pass.
+        is_blurred = noise > tol * self._reach > 1e-200 or any(
+            np.any((gauge.allowed > 10 * tol * gauge.reach) & (gauge.reach > 0))
+            for gauge in self._gauges
+        )
+        share = (
+            max(error / max(self._allowed, 1e-300), own._excess())
+            if self._reach > 1e-200
+            else own._excess()
+        )
+        return 1 / tol if is_blurred or np.isnan(share) else share
 
     def _judge(self, returned: Any, result: Result, tol: float) -> None:
-        result.expected, result.optimum = copy.deepcopy(self._expected), self._optimum
-        parts, n = [returned] if self._is_single else returned, len(self._variables)
-        if result.error is None and not (isinstance(parts, tuple | list) and len(parts) == n):
-            result.faults.append(f"the answer is not a tuple of {n} values, one for each variable")
+        is_solvable = self._status == cp.OPTIMAL
+        result.expected = copy.deepcopy(self._expected) if is_solvable else self._status
+        result.optimum = self._optimum if is_solvable else None
+        if result.error is not None:
             return
-        names = ["the answer"] if self._is_single else [f"answer[{k}]" for k in range(n)]
-        triples = zip(names, parts or [None], self._variables, strict=False)
-        values: Any = [as_answer(name, part, v.shape, result) for name, part, v in triples]
-        if any(value is None for value in values):
+        if isinstance(returned, str) and returned in _CLAIMS or not is_solvable:
+            claim = returned if isinstance(returned, str) else None
+            result.answer = claim if claim in _CLAIMS else None
+            result.measures["objective"] = 0.0 if claim == self._status else np.inf
+            result.limits["objective"] = tol
+            if claim != self._status:
+                truth = "has an optimum" if is_solvable else f"is {self._status}"
+                answer = f"says {claim!r}" if claim else "does not say so"
+                result.faults.append(f"the problem {truth}, but the solver {answer}")
             return
-        result.answer = values[0] if self._is_single else tuple(values)
-        with np.errstate(all="ignore"):
-            self._measure(values, result, tol)
+        if (values := self._as_arrays(returned, result)) is None:
+            return
+        pairs = list(zip(self._asked, values, strict=True))
+        primal = [x for part, x in pairs if isinstance(part, cp.Variable)]
+        result.answer = primal[0] if self._is_single else tuple(primal)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            self._measure(self._variables, primal, result, tol)
+            if duals := [(part, x) for part, x in pairs if not isinstance(part, cp.Variable)]:
+                self._judge_duals(duals, result, tol)
 
-    def _measure(self, values: list[Floats], result: Result, tol: float) -> None:
-        # Attributes such as nonneg and PSD have a projection, so breaking them gains nothing.
-        nearest = [_projected(v, x) for v, x in zip(self._variables, values, strict=True)]
-        moved = _largest([flatten(tuple(nearest)) - flatten(tuple(values))]) / self._length
-        violations = {"what its variable is declared to be": moved}
-        if len(self._variables) < len(self._problem.variables()):
-            violations["the constraints, for any value of the rest"] = self._complete(nearest)
-        else:
-            for variable, value in zip(self._variables, nearest, strict=True):
-                variable.save_value(value)
-        if np.isfinite(list(violations.values())).all():
-            for k, (c, size) in enumerate(zip(self._constraints, self._sizes, strict=True)):
-                name = f"constraints[{k}]" if k < len(self._problem.constraints) else "a domain"
-                violations[name] = max(_violation(c, size or 1), violations.get(name, 0))
-            rise = (_value(self._problem.objective) - self._optimum) / self._scale
-            is_worse = (rise > 0) == isinstance(self._problem.objective, cp.Minimize)
-        worst = max(violations, key=violations.__getitem__)
-        result._require("infeasibility", violations[worst], tol, f"it breaks {worst} by {{}}")
-        if result.measures["infeasibility"] <= tol:
-            how = "worse than the optimum" if is_worse else "better than is feasible"
-            fault = (
-                f"the objective is {how} by {{}}" if np.isfinite(rise) else "the objective is {}"
+    def _as_arrays(self, returned: Any, result: Result) -> list[Floats] | None:
+        parts, n = [returned] if self._is_single else returned, len(self._asked)
+        if not (isinstance(parts, tuple | list) and len(parts) == n):
+            result.faults.append(f"the answer is not a tuple of {n} values, as the model asks")
+            return None
+        values: list[Any] = []
+        for k, (asked, part) in enumerate(zip(self._asked, parts, strict=True)):
+            shape = asked.shape if isinstance(asked, cp.Variable) else _duals.shape(asked)
+            if isinstance(asked, cp.SOC) and isinstance(part, tuple | list) and len(part) == 2:
+                part = np.concatenate(part, axis=None)  # as cvxpy gives it
+            values.append(
+                as_answer("the answer" if self._is_single else f"answer[{k}]", part, shape, result)
             )
-            result._require("objective", abs(rise), tol, fault)
+        return None if any(value is None for value in values) else values
+
+    def _measure(
+        self, variables: list[Any], values: list[Floats], result: Result, tol: float
+    ) -> None:
+        misses, nearest = [], []  # each miss: what is broken, by how much, and what is allowed
+        for variable, x in zip(variables, values, strict=True):
+            shaped = projected(variable, x, _STRUCTURES)
+            if variable.attributes["PSD"] or variable.attributes["NSD"]:
+                shaped = (shaped + shaped.T) / 2
+            misses.append(
+                (
+                    "what its variable is declared to be",
+                    np.abs(shaped - x),
+                    self._leeway[id(variable)],
+                )
+            )
+            variable.save_value(shaped)
+            nearest.append(projected(variable, shaped))
+        if len(variables) < len(self._scales.variables):
+            moved = self._complete([dense(variable.value) for variable in variables])
+            misses.append(
+                ("the constraints, for any value of the rest,", np.array(moved), np.array(1.0))
+            )
+            variables = [] if moved else variables
+        for is_linear in (True, False):
+            if max(_worst(*miss) for miss in misses)[0] > 1:
+                break
+            for k, gauge in enumerate(self._gauges):
+                if gauge.is_linear == is_linear:
+                    misses.append((self._name_of(k), gauge.violation(), gauge.allowed))
+            # The rest is taken at the nearest point that has the attributes, so that breaking
+            # those gains nothing.
+            for variable, x in zip(variables, nearest, strict=False):
+                variable.save_value(x)
+        share, fault = max(_worst(*miss) for miss in misses)
+        result._record("infeasibility", tol * share, tol, fault)
+        if share <= 1:
+            rise = self._sign * (float(self._objective()) - self._optimum)
+            how = "worse than the optimum" if rise > 0 else "better than is feasible"
+            fault = f"the objective is {how} by {abs(rise):.3g} (allowed: {self._allowed:.3g})"
+            fault = fault if np.isfinite(rise) else f"the objective is {self._sign * rise}"
+            result._record("objective", tol * abs(rise) / max(self._allowed, 1e-300), tol, fault)
+
+    def _name_of(self, k: int) -> str:
+        if k < len(self._problem.constraints):
+            return f"constraints[{k}]"
+        is_attribute = any(isinstance(arg, cp.Variable) for arg in self._constraints[k].args)
+        is_attribute |= isinstance(self._constraints[k], cp.PSD)
+        return "a domain, or what its variable is declared to be," if is_attribute else "a domain"
 
     def _complete(self, values: list[Floats]) -> float:
         """Give the best values to the variables that the solver does not return, such as slacks.
 
-        Return how far the answer had to be moved before there were any.
+        Return how far the answer had to be moved before there were any, as a share of its leeway.
         """
         problem, pairs = self._problem, list(zip(self._variables, values, strict=True))
-        objective, fixed = (
-            problem.objective / self._scale,
-            {id(v): cp.Constant(x) for v, x in pairs},
-        )
-        rest = [c.tree_copy(fixed) for c in problem.constraints]
-        if _solved(objective.tree_copy(fixed), [c for c in rest if c.variables()]):
+        fixed = {id(v): cp.Constant(projected(v, x)) for v, x in pairs}
+        rest = [c for c in (c.tree_copy(fixed) for c in problem.constraints) if c.variables()]
+        if self._solves(problem.objective.tree_copy(fixed), rest, self._allowed):
             for variable, value in pairs:
                 variable.save_value(value)
             return 0.0
-        distance = _distance(self._variables, values) / self._length
-        if not _solved(cp.Minimize(distance), problem.constraints):
+        share = cp.Variable(nonneg=True)
+        gaps = [(cp.abs(v - x), self._leeway[id(v)]) for v, x in pairs]
+        near = [gap <= share * leeway for gap, leeway in gaps]
+        if not self._solves(cp.Minimize(share), problem.constraints + near, np.inf):
             return np.inf
-        least = float(distance.value)
-        near = [*problem.constraints, distance <= 1.1 * least + 1e-8]
-        return least if _solved(objective, near) else np.inf
+        least = max(float(dense(share.value)), 1e-9)
+        near = [gap <= (1.1 * least + 1e-3) * leeway for gap, leeway in gaps]
+        is_found = least > 1 or self._solves(
+            problem.objective, problem.constraints + near, self._allowed
+        )
+        return least if is_found else np.inf
 
-
-def _projected(variable: Any, x: Floats) -> Floats:
-    """Project x onto each of the variable's attributes in turn, since cvxpy cannot do two at once.
-
-    A point that has them all stays where it is, and no other does.
-    """
-    for attribute, setting in variable.attributes.items():
-        if attribute == "bounds" and setting is not None:
-            lower, upper = (_dense(getattr(bound, "value", bound)) for bound in variable.bounds)
-            x = np.clip(x, lower, upper)
-        elif setting is not None and setting is not False:
-            x = _dense(cp.Variable(variable.shape, **{attribute: setting}).project(x))
-    return x
-
-
-def _violation(constraint: Any, size: float) -> float:
-    """Return how far the variables' values are from satisfying a constraint, as a share of size."""
-    if isinstance(constraint, Cone) and not isinstance(constraint, cp.SOC | cp.PSD):
-        # cvxpy's residuals of these cones are squared, missing, or only good to an absolute error.
-        return _distance_to_cone(constraint, [_value(arg) / size for arg in constraint.args])
-    # Only its magnitude is used: the sign of a residual differs between versions of cvxpy.
-    largest = np.max(np.abs(_value(constraint, "residual")), initial=0)
-    return float(np.nan_to_num(largest, nan=np.inf) / size)
-
-
-def _distance_to_cone(cone: Any, point: list[Floats]) -> float:
-    inside = [cp.Variable(arg.shape) for arg in cone.args]
-    distance = _distance(inside, point)
-    if not _solved(cp.Minimize(distance), [cone.copy(inside)]):
-        return np.inf
-    return float(distance.value)
-
-
-def _distance(variables: list[Any], values: list[Floats]) -> Any:
-    pairs = zip(variables, values, strict=True)
-    return cp.max(cp.hstack([cp.max(cp.abs(v - x)) for v, x in pairs]))
-
-
-def _solved(objective: Any, constraints: list[Any]) -> bool:
-    try:
-        return next(solutions(cp.Problem(objective, constraints)), None) is not None
-    except (ValueError, cp.DCPError):  # the answer lies outside a domain, and gives NaN
+    @staticmethod
+    def _solves(objective: Any, constraints: list[Any], allowed: float) -> bool:
+        try:
+            for found in findings(cp.Problem(objective, constraints)):
+                if found.status != cp.OPTIMAL or found.error <= max(allowed / 10, 1e-12):
+                    return found.status == cp.OPTIMAL
+        except (ValueError, cp.DCPError):  # the answer lies outside a domain, and gives NaN
+            pass
         return False
 
+    def _judge_duals(self, duals: list[tuple[Any, Floats]], result: Result, tol: float) -> None:
+        share, fault = self._miss_of_duals(duals, tol)
+        for flipped in (
+            ([k] for k in range(len(duals)) if share > 1 and len(duals) > 1),
+            [range(len(duals))],
+        ):
+            for places in flipped:
+                turned = [(c, -x if k in places else x) for k, (c, x) in enumerate(duals)]
+                if (
+                    share > 1
+                    and "flipped" not in fault
+                    and self._miss_of_duals(turned, tol)[0] <= 1
+                ):
+                    names = " and ".join(self._name_of(self._place(duals[k][0])) for k in places)
+                    fault = f"the dual of {names} has a flipped sign: see cvxpy's convention"
+        result._record("dual", tol * share, tol, fault)
 
-def _value(formula: Any, attribute: str = "value") -> Any:
-    try:
-        return getattr(formula, attribute)
-    except ValueError:  # such as the inverse of a singular matrix
-        return np.nan
+    def _place(self, constraint: Any) -> int:
+        return [*map(id, self._constraints)].index(id(constraint))
+
+    def _miss_of_duals(self, duals: list[tuple[Any, Floats]], tol: float) -> tuple[float, str]:
+        self._scales.move_to(self._scales.best)
+        cost, misses = self._sign * self._problem.objective.expr, []
+        allowed = 2 * max(self._allowed, tol * self._reach)
+        for constraint, dual in duals:
+            inside, term = _duals.in_cone(constraint, dual)
+            cost, reach = cost + term, self._gauges[self._place(constraint)].reach
+            reach = reach if np.shape(reach) == dual.shape else np.array(np.max(reach))
+            name = f"the cone of the dual of {self._name_of(self._place(constraint))}"
+            misses.append(_worst(name, np.abs(dual - inside), allowed / reach))
+        if max(misses)[0] > 1:
+            return max(misses)
+        given = {id(constraint) for constraint, _ in duals}
+        others = [c for c in self._problem.constraints if id(c) not in given]
+        least = _duals.least_of_lagrangian(cost, others, self._scales, allowed / 10)
+        gap = self._sign * self._optimum - least
+        return gap / allowed, f"the duals leave a gap of {gap:.3g} (allowed: {allowed:.3g})"
 
 
-def _ids(variables: Iterable[Any]) -> set[int]:
-    return set(map(id, variables))
+def _worst(what: str, violation: Floats, allowed: Floats) -> tuple[float, str]:
+    """Return the largest share of an allowance that some entry uses, and that entry's fault."""
+    violation, allowed = np.broadcast_arrays(violation, allowed)
+    shares = np.where(
+        violation == 0, 0, np.nan_to_num(violation / allowed, nan=np.inf, posinf=np.inf)
+    )
+    if not shares.size or (share := float(shares.max())) <= 1:
+        return float(shares.max(initial=0)), ""
+    at = tuple(map(int, np.unravel_index(shares.argmax(), shares.shape)))
+    entry = f" in entry {list(at)}" if shares.size > 1 else ""
+    return share, f"it breaks {what} by {violation[at]:.3g}{entry} (allowed: {allowed[at]:.3g})"
 
 
-def _dense(value: Any) -> Floats:
-    return np.array(value.toarray() if issparse(value) else value, dtype=np.float64)
-
-
-def _largest(values: Iterable[Any]) -> float:
-    """Return the largest magnitude among the finite numbers of some arrays."""
-    numbers = flatten(tuple(_dense(abs(value)) for value in values))
-    return float(numbers.max(initial=0, where=np.isfinite(numbers)))
+@functools.cache
+def check_eyesight() -> None:
+    """See a plainly infeasible answer fail for each kind of constraint, under this cvxpy."""
+    kinds: dict[str, Callable[[Any], Any]] = {
+        "an inequality": lambda x: x[0] >= 1,
+        "a convex inequality": lambda x: cp.norm1(x - 1) <= 1,
+        "an equality": lambda x: x[0] == 1,
+        "a second-order cone": lambda x: cp.SOC(x[0], x[1:] + 1),
+        "a semidefinite cone": lambda x: cp.diag(x - 1) >> 0,
+        "an exponential cone": lambda x: cp.ExpCone(x[1], x[1] + 1, x[0]),
+        "a domain": lambda x: cp.inv_pos(x[0] - 1) <= 1,
+    }
+    for kind, constrain in kinds.items():
+        x = cp.Variable(2)
+        model = cp.Problem(cp.Minimize(cp.sum_squares(x)), [constrain(x)]), x
+        problem = ModelProblem(kind, functools.partial(tuple, model), {})
+        problem._verify(1e-4)
+        problem._judge(np.zeros(2), result := Result(problem), 1e-4)
+        if "infeasibility" not in result._exceeded():
+            raise RuntimeError(
+                f"With cvxpy {cp.__version__} the check cannot see that an answer breaks {kind}, "
+                "so it gives no verdict. Upgrade dmlteach, or install an earlier cvxpy."
+            )

@@ -14,7 +14,6 @@ class Problem:
     note = ""
     stress = False
     _generated = False
-    _by_name = False  # whether the solver is given its inputs as keywords
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {self._size()}>"

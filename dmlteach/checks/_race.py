@@ -10,7 +10,7 @@ import numpy as np
 from dmlteach._support.validation import check_choice, check_count
 from dmlteach.checks._calling import check_arguments
 from dmlteach.checks._check import Solver, verified_problems
-from dmlteach.checks._running import Runner
+from dmlteach.checks._running import GROWTH, Runner
 
 _COLUMNS = ["problem", "solver", "repeat", "iterations", "seconds", "error", "fault"]
 
@@ -22,8 +22,8 @@ class Race:
     Attributes
     ----------
     table : pandas.DataFrame
-        A row for each answer judged: its problem, solver and repeat, the iterations and seconds
-        spent until then, its error, and the fault if there was no answer.
+        A row for each answer, or for some of the iterates: its problem, solver and repeat, the
+        iterations and seconds spent until then, its error, and the fault if there was no answer.
     tol : float
         The error at which a solver has arrived.
     """
@@ -97,8 +97,10 @@ def race(
     """Time several solvers on several problems, against cvxpy's verified optima.
 
     The error of an answer is its relative error in the objective, or its infeasibility if that is
-    larger. A generator is stopped once that is within ``tol``, and gives a curve; any other solver
-    gives one point. Each solver first runs once untimed, and the clock stands while it is judged.
+    larger. A generator is judged at every iterate, is stopped at the first that is within ``tol``,
+    and gives a curve; any other solver gives one point.
+
+    Each solver first runs once untimed, and the clock stands while it is judged.
 
     Parameters
     ----------
@@ -119,16 +121,21 @@ def race(
         raise TypeError("solvers must be a dict of names and solvers, such as {'mine': mine}.")
     check_arguments(tol, **{f"solvers[{name!r}]": solver for name, solver in solvers.items()})
     check_count("repeats", repeats)
-    chosen, rows = verified_problems(model, problems, tol, random_state), []
+    chosen, rows = verified_problems(model, problems, tol, random_state), list[Any]()
     if len({problem.name for problem in chosen}) < len(chosen):
         raise ValueError("Two problems have the same name, so their times would be mixed up.")
     for name, solver in solvers.items():
         with Runner(solver, time_limit, max_iter) as runner:
             # The turn of number -1 is the warm-up, for imports, compilation and caches.
             for problem, repeat in [(chosen[0], -1), *itertools.product(chosen, range(repeats))]:
-                for _, count, seconds, result in runner.judged(problem, tol):
-                    error = tol * result._excess("objective", "infeasibility", "asymmetry")
+                last_kept, is_kept = 0, True
+                for _, count, seconds, result in runner.judged(problem, tol, growth=1):
+                    error = tol * result._excess("objective", "infeasibility", "asymmetry", "dual")
                     fault = "; ".join(result.faults) if result.answer is None else ""
+                    if count > 1 and not is_kept:
+                        rows.pop()  # the table thins out the iterates, but always has the last
+                    is_kept = count >= GROWTH * last_kept
+                    last_kept = count if is_kept else last_kept
                     rows.append(
                         (problem.name, name, repeat, count or np.nan, seconds, error, fault)
                     )

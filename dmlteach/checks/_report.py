@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from dmlteach._support.validation import Floats
 
@@ -30,7 +31,8 @@ class Result:
         The problem, with its ``name``: a `TPDMLProblem` or an `MCMLProblem` in their checks. In a
         gradient check, it has the point as ``problem.x``.
     answer : ndarray, tuple of ndarray, or None
-        What the solver returned, or the gradient. None if nothing usable came back.
+        What the solver returned for the variables, its claim "infeasible" or "unbounded", or the
+        gradient. None if nothing usable came back.
     alpha : ndarray or None
         The dual variables, if a TPDML solver returned them.
     expected : ndarray, tuple of ndarray, or None
@@ -81,7 +83,7 @@ class Result:
 
     def _findings(self) -> list[str]:
         digits = 4
-        if self.answer is not None and self.expected is not None:
+        if self._has_numbers():
             ours, theirs = flatten(self.answer), flatten(self.expected)
             miss = np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1)
             digits = max(4, 2 - int(np.log10(miss))) if miss > 1e-7 else 4  # to show a near miss
@@ -89,6 +91,9 @@ class Result:
         lines = [_show(name, value, digits) for name, value in shown.items() if value is not None]
         remarks = [*(self.faults or ["passed"]), *(f"it warned: {w}" for w in self.warnings[:1])]
         return lines + [_wrap(f"- {remark}", "  ", "    ") for remark in remarks]
+
+    def _has_numbers(self) -> bool:
+        return not any(x is None or isinstance(x, str) for x in (self.answer, self.expected))
 
     def _exceeded(self) -> set[str]:
         return {name for name, value in self.measures.items() if not value <= self.limits[name]}
@@ -98,13 +103,17 @@ class Result:
         ratios = [v / self.limits[k] for k, v in self.measures.items() if k in (names or [k])]
         return float(np.nan_to_num(np.max(ratios or np.inf), nan=np.inf, posinf=np.inf))
 
-    def _require(self, measure: str, value: float, limit: float, fault: str) -> None:
-        """Record a measure. Above its limit, or NaN, it is a fault; ``{}`` stands for its value."""
+    def _record(self, measure: str, value: float, limit: float, fault: str) -> None:
+        """Record a measure. Above its limit, or NaN, it is a fault."""
         self.measures[measure], self.limits[measure] = float(value), float(limit)
         if not value <= limit:
-            digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{limit:.{n}g}"), 17)
-            shown = f"{value:.{digits}g}"
-            self.faults.append(f"{fault.replace('{}', shown)} (limit {limit:.{digits}g})")
+            self.faults.append(fault)
+
+    def _require(self, measure: str, value: float, limit: float, fault: str) -> None:
+        """`_record`, with the value in place of ``{}`` in the fault, and the limit after it."""
+        digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{limit:.{n}g}"), 17)
+        fault = f"{fault.replace('{}', f'{value:.{digits}g}')} (limit {limit:.{digits}g})"
+        self._record(measure, value, limit, fault)
 
 
 class Report:
@@ -123,9 +132,13 @@ class Report:
     smallest_failure : Result or None
         The first failure, shrunk to the smallest and roundest input found that fails in the same
         way. None if nothing was shrunk.
+    blind_to : str or None
+        After a pass, an answer that does no work and would have passed too, such as "zeros". These
+        problems then say little of the solver.
     """
 
     smallest_failure: Result | None = None
+    blind_to: str | None = None
 
     def __init__(
         self, subject: str, tol: float, results: list[Result], diagnosis: Diagnosis | None
@@ -214,6 +227,9 @@ class Report:
         remarks = [(f"Diagnosis ({self.diagnosis})", self.explanation)] if self.diagnosis else []
         if any(result.problem.stress for result in self.failures):
             remarks += [("Stress problems", "a solver that is right but simple may fail these.")]
+        if self.blind_to:
+            blind = f"these problems cannot tell the solver from one that returns {self.blind_to}."
+            remarks += [("Blind spot", f"{blind} Add problems on which that is wrong.")]
         if self.passed and len(self.results) == 1:
             problem = self.results[0].problem
             remarks += [("Checked", f"{problem.name}. {problem.note}".strip())]
@@ -235,12 +251,19 @@ def flatten(answer: Any) -> Floats:
 
 
 def _as_code(name: str, value: Any) -> str:
-    if not isinstance(value, np.ndarray):
+    if issparse(value) and np.prod(value.shape) <= 20 * _LARGEST_ARRAY_SHOWN:
+        code = _as_code(name, value.toarray()).partition(" = ")[2]
+        return f"{name} = scipy.sparse.{type(value).__name__}({code})"
+    if not (isinstance(value, np.ndarray) or issparse(value)):
         return f"{name} = {value!r}"
-    if value.size > 20 * _LARGEST_ARRAY_SHOWN:
+    if np.prod(value.shape) > 20 * _LARGEST_ARRAY_SHOWN:
         return f"{name} = report.smallest_failure.inputs[{name!r}]  # of shape {value.shape}"
-    prefix, formatter = f"{name} = np.array(", {"all": lambda entry: repr(np.asarray(entry).item())}
+    prefix, formatter = f"{name} = np.array(", {"all": _as_literal}
     return f"{prefix}{_as_text(value, prefix, formatter)})"
+
+
+def _as_literal(entry: Any) -> str:
+    return re.sub("^(-?)(inf|nan)$", r"\1np.\2", repr(np.asarray(entry).item()))
 
 
 def _as_text(array: Any, prefix: str, formatter: Any) -> str:
@@ -248,7 +271,9 @@ def _as_text(array: Any, prefix: str, formatter: Any) -> str:
 
 
 def _in_brief(fault: str) -> str:
-    return textwrap.shorten(re.split(r": | \((?:limit|in) ", fault)[0], 60, placeholder=" ...")
+    return textwrap.shorten(
+        re.split(r": | in entry| \((?:limit|in|allowed)", fault)[0], 60, placeholder=" ..."
+    )
 
 
 def _cell(text: str, bold: bool) -> str:
@@ -265,13 +290,18 @@ def _wrap(text: str, first: str = "", rest: str = "") -> str:
 def _show(name: str, value: Any, digits: int = 4) -> str:
     if isinstance(value, tuple) and all(isinstance(part, np.ndarray) for part in value):
         return "\n".join(_show(f"{name}[{k}]", part, digits) for k, part in enumerate(value))
-    prefix, array = f"  {name:>8} = ", np.asarray(value)
+    prefix = f"  {name:>8} = "
+    if issparse(value):
+        return f"{prefix}a sparse matrix of shape {value.shape}"
+    array = np.asarray(value)
     if array.size > _LARGEST_ARRAY_SHOWN:
         return f"{prefix}an array of shape {array.shape}"
     if array.dtype.kind != "f":
         return f"{prefix}{array.tolist()}"
     # What is only rounding noise is shown as 0.
     noise = 1e-6 if name.startswith("expected") else 1e-8
-    array = np.where(np.abs(array) <= noise * np.abs(array).max(initial=0), 0.0, array)
+    array = np.where(
+        np.abs(array) <= noise * np.abs(array[np.abs(array) < 1e19]).max(initial=0), 0.0, array
+    )
     text = _as_text(array, prefix, {"float_kind": lambda number: f"{number:.{digits}g}"})
     return prefix + (text.replace("\n" + " " * len(prefix), "") if array.size <= 8 else text)

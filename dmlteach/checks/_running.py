@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import inspect
 import pickle
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from dmlteach.checks._problem import Problem
 from dmlteach.checks._program import Program
 from dmlteach.checks._report import Result
 
-_GROWTH = 2**0.25  # a generator is judged four times while the number of its iterates doubles
+GROWTH = 2**0.25  # a generator is judged four times while the number of its iterates doubles
 
 
 class Snapshot(NamedTuple):
@@ -47,9 +48,9 @@ class Runner:
             self._pool.shutdown(kill_workers=True)
             self._pool = None
 
-    def judged(self, problem: Problem, tol: float) -> Iterator[Snapshot]:
-        """Yield the verdict on the solver's answer, or on ever fewer of its iterates."""
-        task = problem._inputs(), problem._by_name, self._max_iter
+    def judged(self, problem: Problem, tol: float, growth: float = GROWTH) -> Iterator[Snapshot]:
+        """Yield the verdict on the answer, or on the iterates as their number grows by a factor."""
+        task = problem._inputs(), growth, self._max_iter
         for shot in self._apart(task) if self._time_limit else _snapshots(self._solver, *task):
             shot.result.problem = problem
             problem._judge(shot.returned, shot.result, tol)
@@ -85,9 +86,10 @@ class Runner:
 
 
 def _snapshots(
-    solver: Callable[..., Any], inputs: dict[str, Any], by_name: bool, max_iter: int
+    solver: Callable[..., Any], inputs: dict[str, Any], growth: float, max_iter: int
 ) -> Iterator[Snapshot]:
     copies, result, returned, seconds = copy.deepcopy(inputs), Result(None), None, 0.0
+    by_name = _takes_by_name(solver, inputs)
     with watching(inputs, copies, result, "the solver"):
         start = time.perf_counter()
         returned = solver(**copies) if by_name else solver(*copies.values())
@@ -97,7 +99,7 @@ def _snapshots(
         return
     iterates, returned, count, goal = _and_returned(returned), None, 0, 0
     while count == goal < max_iter:
-        goal = min(max(count + 1, round(count * _GROWTH)), max_iter)
+        goal = min(max(count + 1, round(count * growth)), max_iter)
         result = Result(None, warnings=result.warnings[:1])
         with watching(inputs, copies, result, "the solver"):
             start = time.perf_counter()
@@ -105,6 +107,16 @@ def _snapshots(
                 returned, count = iterate, count + 1
             seconds += time.perf_counter() - start
         yield Snapshot(returned, count, seconds, result)
+
+
+def _takes_by_name(solver: Callable[..., Any], inputs: dict[str, Any]) -> bool:
+    """The inputs go by name if the solver has those names, and otherwise in their order."""
+    try:
+        signature = inspect.signature(solver)
+        signature.bind(**inputs)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _and_returned(iterates: Any) -> Iterator[Any]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from dmlteach.checks._problem import Problem
 from dmlteach.checks._report import Result
@@ -21,13 +22,16 @@ def shrunk(
     failure: Result, problems: list[Problem], run: Callable[[Problem], Result], tol: float
 ) -> Result:
     """Return the result on the simplest input found on which the solver fails in the same way."""
-    dimensions, deadline = _dimensions(failure.problem, problems), _clock() + _MAX_SECONDS
-    candidates = _simpler(failure.inputs, dimensions)
+    kinds = {name: type(value) for name, value in failure.inputs.items() if _is_small_sparse(value)}
+    start = {name: x.toarray() if name in kinds else x for name, x in failure.inputs.items()}
+    dimensions, deadline = _dimensions(start, problems), _clock() + _MAX_SECONDS
+    candidates = _simpler(start, dimensions)
     for _ in range(_MAX_TRIES):
         if (inputs := next(candidates, None)) is None or _clock() > deadline:
             break
         try:
-            problem = failure.problem._with("shrunk", inputs)
+            as_given = inputs | {name: kind(inputs[name]) for name, kind in kinds.items()}
+            problem = failure.problem._with("shrunk", as_given)
             problem._verify(tol)
         except Exception:  # the model, or cvxpy, cannot take these inputs
             continue
@@ -36,19 +40,24 @@ def shrunk(
     return failure
 
 
+def _is_small_sparse(value: Any) -> bool:
+    return issparse(value) and np.prod(value.shape) <= 1e6
+
+
 def _clock() -> float:
     """Mostly CPU time, so that a busy machine shrinks as far as an idle one."""
     return sum(os.times()[:4]) + time.monotonic() / 10
 
 
-def _way(result: Result) -> tuple[type, bool, bool]:
-    return type(result.error), result.answer is None, "infeasibility" in result._exceeded()
+def _way(result: Result) -> tuple[Any, ...]:
+    claims = [x if isinstance(x, str) else x is None for x in (result.answer, result.expected)]
+    return type(result.error), *claims, result._exceeded() & {"infeasibility", "dual"}
 
 
-def _dimensions(problem: Problem, problems: list[Problem]) -> list[Axes]:
+def _dimensions(inputs: Inputs, problems: list[Problem]) -> list[Axes]:
     """Group the axes that have one length in every problem, as the rows of X and of y have."""
     groups = defaultdict(list)
-    for name, value in problem._inputs().items():
+    for name, value in inputs.items():
         for axis in range(value.ndim if isinstance(value, np.ndarray) else 0):
             lengths = [np.shape(p._inputs().get(name, 0))[axis : axis + 1] for p in problems]
             groups[tuple(lengths)].append((name, axis))

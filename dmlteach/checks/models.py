@@ -3,6 +3,7 @@
 Each model has two attributes. ``model.problems`` is a function ``(rng, size)`` that draws inputs,
 and ``model.from_data(X, y, **parameters)`` returns the inputs of the problem that the learner of
 that name, with those parameters, would solve. Pairs and triplets are row numbers, from 0.
+`qp` has no learner, and so only the first.
 
 Examples
 --------
@@ -18,9 +19,9 @@ import cvxpy as cp
 import numpy as np
 
 from dmlteach._support.validation import Floats, Indices
-from dmlteach.checks import _posing
+from dmlteach.checks import _posing, _quadratic
 
-__all__ = ["distances", "dml_eig", "itml", "lmnn", "mcml", "mcmla", "mcmlc", "scml", "tpdml"]
+__all__ = ["distances", "dml_eig", "itml", "lmnn", "mcml", "mcmla", "mcmlc", "qp", "scml", "tpdml"]
 
 Model = tuple[cp.Problem, Any]
 
@@ -117,5 +118,16 @@ def scml(X: Floats, triplets: Indices, basis: Floats, beta: float) -> Model:
     return cp.Problem(cp.Minimize(cp.mean(cp.pos(1 - Z @ w)) + beta * cp.sum(w))), w
 
 
+def qp(P: Any, q: Floats, A: Any, l: Floats, u: Floats) -> Model:
+    """Minimise xᵀPx/2 + qᵀx subject to l ≤ Ax ≤ u, as OSQP writes it. The solver returns x.
+
+    P and A may be sparse, and P is the whole symmetric matrix. A bound may be infinite.
+    """
+    x = cp.Variable(len(q))
+    cost = cp.quad_form(x, _quadratic.as_psd(P)) / 2 + q @ x
+    return cp.Problem(cp.Minimize(cost), [l <= A @ x, A @ x <= u] if len(l) else []), x
+
+
+vars(qp)["problems"] = _quadratic.draw
 for _model in (tpdml, mcml, mcmla, mcmlc, lmnn, itml, dml_eig, scml):
     vars(_model).update(_posing.attributes(_model))

@@ -10,7 +10,7 @@ from scipy import optimize, sparse
 from sklearn.linear_model import Lasso
 from sklearn.svm import SVC
 
-from dmlteach.checks import _model, check_solver, check_tpdml_solver, tpdml_problems
+from dmlteach.checks import _oracle, check_solver, check_tpdml_solver, tpdml_problems
 
 check = partial(check_solver, shrink=False)
 
@@ -208,7 +208,7 @@ def test_a_variables_attributes_count(attributes, best):
 def test_neither_units_nor_a_constant_nor_an_optimum_of_zero_change_the_verdict(unit, offset):
     a = unit * np.array([1.0, -2.0])
     model = one_variable(lambda x, a: cp.Minimize(cp.sum_squares(x - a) + offset))
-    assert verdicts(model, a, a * (1 + 1e-5), 0.8 * a, 0 * a, a=a) == [1, 1, 0, 0]
+    assert verdicts(model, a, a * (1 + 1e-7), 0.8 * a, 0 * a, a=a) == [1, 1, 0, 0]
 
 
 def test_a_minimiser_of_zero_and_a_bare_feasibility_problem_are_judged():
@@ -239,21 +239,41 @@ def test_several_variables_need_a_tuple_and_are_shown_one_by_one():
     "model, error, message",
     [
         (one_variable(lambda x: cp.Minimize(cp.sqrt(1 + x[0] ** 2))), ValueError, "DCP rules"),
-        (one_variable(lambda x: cp.Minimize(x[0])), ValueError, "unbounded on 'problem 0'"),
-        (one_variable(lambda x: cp.Minimize(0), lambda x: [x >= 1, x <= 0]), ValueError, "infeas"),
+        (
+            one_variable(lambda x: cp.Minimize(cp.transforms.indicator([x >= 0]))),
+            ValueError,
+            "indic",
+        ),
+        (
+            one_variable(lambda x: cp.Minimize(0), lambda x: [cp.FiniteSet(x, [1, 2])]),
+            ValueError,
+            "Finite",
+        ),
+        (
+            one_variable(lambda x: cp.Minimize(cp.sum(x)), shape=(101, 101), PSD=True),
+            ValueError,
+            "limit",
+        ),
+        (
+            one_variable(
+                lambda x: cp.Minimize(cp.norm(np.ones((300, 300)) @ x, "fro")), shape=(300, 300)
+            ),
+            ValueError,
+            "limit",
+        ),
         (one_variable(lambda x: cp.Minimize(x[0]), boolean=True), ValueError, "not integer"),
         (lambda: cp.Problem(cp.Minimize(0)), TypeError, r"must return \(problem, variable\)"),
         (lambda: (cp.Problem(cp.Minimize(0)), cp.Variable()), ValueError, "not a variable of"),
         ("lasso", ValueError, "model must be one of"),
     ],
 )
-def test_a_model_without_an_optimum_gets_a_message_and_no_verdict(model, error, message):
+def test_a_model_that_cannot_be_judged_gets_a_message_and_no_verdict(model, error, message):
     with pytest.raises(error, match=message):
         check(lambda: [0, 0], model, [{}])
 
 
 def test_an_inaccurate_answer_from_cvxpy_is_never_the_truth(monkeypatch):
-    monkeypatch.setattr(_model, "SETTINGS", [(0.5, 0.1)])  # Clarabel then calls it optimal
+    monkeypatch.setattr(_oracle, "SETTINGS", [(0.1, 0.5)])  # Clarabel then calls it optimal
     with pytest.raises(RuntimeError, match="no solver can be judged"):
         check(lambda A, c: 0 * c, most_value, packing)
 

@@ -63,4 +63,4 @@ def test_the_models_reach_the_known_optima_of_wine(scaled):
 
 
 def test_the_command_lists_every_model():
-    assert {*_command._MODELS} == {*LEARNERS} == {*models.__all__} - {"distances"}
+    assert {*_command._MODELS} == {*LEARNERS, "qp"} == {*models.__all__} - {"distances"}

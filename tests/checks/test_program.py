@@ -1,5 +1,6 @@
 """Solvers that are programs, and `dmlteach check`."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import numpy as np
 import psutil
 import pytest
+from scipy import sparse
 
 from dmlteach import TPDML, checks, cli
 
@@ -132,9 +134,49 @@ def test_a_program_that_hangs_is_ended_with_its_children():
     (fault,) = checks.check_tpdml_solver(script(hang), ONE, time_limit=2).first_failure.faults
     assert "did not finish in 2 s" in fault
     pid = int(fault.split("'")[1])
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    assert is_gone(pid)
 
 
 def test_a_command_in_one_string_is_refused():
     with pytest.raises(TypeError, match="must be a list"):
         checks.program("./solver --flag")
+
+
+def is_gone(pid):
+    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sessions")
+def test_a_program_that_ends_leaves_no_child():
+    child = "subprocess.Popen([sys.executable, '-S', '-c', 'import time; time.sleep(600)'])"
+    pid = script(f"import subprocess; open('answer.csv', 'w').write(str({child}.pid))")(a=1)
+    assert is_gone(int(pid[0]))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signals")
+@pytest.mark.slow
+def test_a_terminated_check_leaves_no_process_and_no_folder(tmp_path):
+    code = "import os, sys, time; open(sys.argv[1], 'w').write(f'{os.getpid()} {sys.argv[2]}'); "
+    code += "os.kill(os.getppid(), 15); time.sleep(600)"
+    program = [sys.executable, "-S", "-c", code, tmp_path / "note"]
+    done = subprocess.run([sys.executable, "-m", "dmlteach", "check", "tpdml", "--", *program])
+    pid, folder = (tmp_path / "note").read_text().split(" ", 1)
+    assert done.returncode == 143 and is_gone(int(pid)) and not os.path.exists(folder)
+
+
+def test_too_large_an_answer_is_refused_by_its_size():
+    huge = script("open('answer.csv', 'w').truncate(2 * 10**8)")
+    (fault,) = checks.check_tpdml_solver(huge, ONE, shrink=False).first_failure.faults
+    assert "200,000,000 bytes" in fault
+
+
+def test_a_program_may_say_infeasible_and_gets_sparse_inputs_in_full():
+    assert script(writes("Infeasible\r\n"))(a=1) == "infeasible"
+    echo = script("os.rename('a.csv', 'answer.csv')")
+    assert echo(a=sparse.csr_array([[0, 2.0], [3, 0]])).tolist() == [[0, 2], [3, 0]]
+
+
+@pytest.mark.parametrize("names", [["C", "c"], ["Answer"]])
+def test_inputs_that_would_share_a_file_are_refused_by_name(names):
+    with pytest.raises(ValueError, match=f"{names[0]}.csv would be one file"):
+        script("pass")(**dict.fromkeys(names, 1.0))

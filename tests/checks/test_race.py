@@ -40,8 +40,8 @@ def result(monkeypatch):
 def test_neither_the_warm_up_nor_the_judging_is_timed(result):
     costs = result.costs()
     assert list(costs) == ["halving", "compiles", "infeasible"]
-    assert costs.to_numpy().tolist() == [[8, 4, np.inf], [10, np.inf, np.inf]]
-    assert result.costs("iterations").to_dict("list") == {"halving": [8, 10]}
+    assert costs.to_numpy().tolist() == [[8, 4, np.inf], [9, np.inf, np.inf]]
+    assert result.costs("iterations").to_dict("list") == {"halving": [8, 9]}
 
 
 def test_the_table_holds_each_true_error_and_each_fault(result):
@@ -59,7 +59,7 @@ def test_the_plots_draw_the_table(result):
     assert profile["infeasible"] == [[1, 0], [2, 0], [4, 0]]
     assert [ax.get_title() for ax in result.plot_errors()] == ["a", "b"]
     (ax,) = result.plot_errors(["b"], cost="iterations")
-    assert ax.lines[0].get_xdata().tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 10]
+    assert ax.lines[0].get_xdata().tolist() == [1, 2, 3, 4, 5, 6, 8, 9]
 
 
 @pytest.mark.parametrize(
@@ -69,3 +69,11 @@ def test_the_plots_draw_the_table(result):
 def test_bad_arguments_are_refused(solvers, problems, message):
     with pytest.raises((TypeError, ValueError), match=message):
         checks.race(solvers, "tpdml", problems)
+
+
+def test_the_count_is_that_of_the_first_iterate_within_tol():
+    def lucky(Z, C):
+        return ([1.0 if k == 43 or k > 200 else 0.0] for k in range(1, 1000))
+
+    result = checks.race({"lucky": lucky}, "tpdml", PROBLEMS[:1], repeats=1)
+    assert result.costs("iterations").to_numpy().tolist() == [[43]] and len(result.table) < 25

@@ -237,7 +237,11 @@ def test_the_built_in_problems_go_from_tiny_to_real():
         ({"max_iter": 0}, ValueError, "max_iter must be"),
         ({"problems": []}, ValueError, "anything would pass"),
         ({"problems": "hard"}, ValueError, "'default', 'stress'"),
-        ({"problems": [(np.eye(2), 1.0)]}, TypeError, "Wrap your own arrays in a TPDMLProblem"),
+        (
+            {"problems": [(np.eye(2), 1.0)]},
+            TypeError,
+            "a dict of the model's inputs.* or a TPDMLProblem",
+        ),
         ({"problems": mcml_problems()[0]}, TypeError, "got MCMLProblem"),
     ],
 )

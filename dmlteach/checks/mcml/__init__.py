@@ -3,3 +3,6 @@
 from dmlteach.checks.mcml.cases import mcml_problems as mcml_problems
 from dmlteach.checks.mcml.mistakes import diagnose as diagnose
 from dmlteach.checks.mcml.problem import MCMLProblem as MCMLProblem
+
+# With `diagnose`, this is what the general checker asks of a built-in model.
+make, named = MCMLProblem, mcml_problems

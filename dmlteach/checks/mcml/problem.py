@@ -6,6 +6,7 @@ The minimiser need not be unique, so we judge J, not A.
 import functools
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from dmlteach import mcml
 from dmlteach._support.validation import Floats, Indices, as_rows, encode_labels
 from dmlteach.checks._calling import as_answer
-from dmlteach.checks._oracle import solutions
+from dmlteach.checks._oracle import findings
 from dmlteach.checks._problem import Problem
 from dmlteach.checks._report import Result
 from dmlteach.mcml._pairs import all_pairs
@@ -146,7 +147,7 @@ def minimizers(
     d = outer @ cp.vec(B, order="C")
     log_sums = cp.log_sum_exp(cp.reshape(-d, (len(rows), -1), order="C"), axis=1)
     problem = cp.Problem(cp.Minimize(pull[rows][seen] @ d + push[rows] @ log_sums))
-    for _ in solutions(problem):
+    for _ in (found for found in islice(findings(problem), 6) if found.status == cp.OPTIMAL):
         values, vectors = np.linalg.eigh(np.asarray(B.value))
         L = W @ vectors * np.sqrt(np.where(values > 1e-8, values, 0))
         yield L @ L.T

@@ -1,0 +1,185 @@
+"""How far an answer may miss: the objective, and each entry of each constraint, in its own units.
+
+Every allowance follows one rule. It is ``tol`` times the quantity's *own size* at the optimum, but
+no more than ``tol`` times its *reach*: how much it changes over a distance that is typical of the
+problem, which no shift or added constant alters. A quantity that is 0 has no size of its own, and
+takes the smaller of its reach and 1. No allowance is under the oracle's precision.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
+from scipy import sparse
+
+from dmlteach._support.validation import Floats
+from dmlteach.checks._formulas import dense, evaluator
+from dmlteach.checks._oracle import NO_BOUND, Finding, findings
+
+PRECISION = 1e-8  # the oracle's, as a share of the reach
+ROUNDING = 1e-12  # as a share of the numbers that are added up
+
+
+class Gauge(NamedTuple):
+    """One constraint: by how much the variables' values break each entry, and what is allowed."""
+
+    violation: Callable[[], Floats]
+    allowed: Floats
+    reach: Floats
+    is_linear: bool
+
+
+def allowance(tol: float, own: Any, reach: Any, near_reach: Any, is_zero: Any, noise: Any) -> Any:
+    size = np.minimum(np.where(is_zero, np.maximum(own, np.minimum(near_reach, 1)), own), reach)
+    return np.maximum(tol * size, PRECISION * near_reach + noise)
+
+
+class Scales:
+    """The lengths of a problem around its optimum, which its variables hold when this is made."""
+
+    def __init__(
+        self, variables: list[Any], constraints: list[Any], found: Finding, fallback: float
+    ) -> None:
+        self.variables, self._linear = variables, dict[int, Any]()
+        self.best = np.concatenate([dense(v.value).ravel("F") for v in variables])
+        self._starts = np.cumsum([0, *(v.size for v in variables)])
+        largest, length = np.abs(self.best).max(), min(found.lengths, default=0.0)
+        if largest <= max(found.blur, 1e-7 * (length or fallback)):  # the optimum is the origin
+            largest = length or fallback
+        # A variable's length is its distance from the farthest plane that limits it.
+        lengths = np.zeros(len(self.best))
+        for constraint in filter(lambda c: isinstance(c, Inequality | NonNeg), constraints):
+            if is_linear(constraint):
+                values, J = self._linearised(constraint.expr)
+                entries = J.tocoo()
+                distances = np.abs(values[entries.row] / entries.data)
+                is_real = (distances < 1e13) & (np.abs(values[entries.row]) < NO_BOUND / 10)
+                np.maximum.at(lengths, entries.col[is_real], distances[is_real])
+        typical = max(found.lengths, default=min(largest, 1))
+        is_clear = lengths > max(found.blur, 1e-4 * min(typical, largest))
+        self.lengths = np.where(is_clear, lengths, typical)
+        self.near = np.minimum(self.lengths, largest)
+        self.lengths = np.minimum(self.lengths, max(largest, typical))
+        self._steps = np.minimum(self.lengths, min(typical, max(largest, length)))
+
+    def split(self, x: Floats) -> list[Floats]:
+        parts = np.split(x, self._starts[1:-1])
+        return [
+            part.reshape(v.shape, order="F") for v, part in zip(self.variables, parts, strict=True)
+        ]
+
+    def move_to(self, x: Floats) -> None:
+        for variable, part in zip(self.variables, self.split(x), strict=True):
+            variable.save_value(part)
+
+    def of_entries(self, tol: float) -> Floats:
+        """Return how far each entry of the variables may be from where it must be."""
+        x = np.abs(self.best)
+        return allowance(tol, x, self.lengths, self.near, True, ROUNDING * x)
+
+    def of_formula(self, tol: float, value: Callable[[], Floats], own: Any) -> tuple[Any, ...]:
+        """Return a nonlinear formula's allowance, its reach, and its rounding error."""
+        reach = self._change(value, self._steps)
+        noise = self._change(value, ROUNDING * np.abs(self.best)) + 1e-15 * own
+        reach = np.where(reach > 0, reach, np.maximum(own, 1e-300))  # it may be constant
+        is_zero = own <= 10 * (PRECISION * reach + noise)
+        return allowance(tol, own, reach, reach, is_zero, noise), reach, noise
+
+    def gauge(self, constraint: Any, tol: float) -> Gauge:
+        if isinstance(constraint, cp.PSD):
+            return self._semidefinite(constraint.args[0], tol)
+        if isinstance(constraint, Inequality | NonNeg | Equality | Zero):
+            value = evaluator(constraint.expr)
+            sign = {Inequality: 1, NonNeg: -1}.get(type(constraint))
+
+            def violation() -> Floats:
+                return np.maximum(sign * value(), 0) if sign else np.abs(value())
+
+            if is_linear(constraint):
+                return Gauge(violation, *self._of_rows(constraint.expr, tol), True)
+            sides = [np.abs(evaluator(arg)()) for arg in constraint.args]
+            own = np.broadcast_to(np.maximum(sides[0], sides[-1]), constraint.shape)
+            allowed, reach, _ = self.of_formula(tol, value, own)
+            return Gauge(violation, allowed, reach, False)
+        parts = [self._of_rows(arg, tol) for arg in constraint.args]
+        allowed, reach = (np.array(max(np.max(part[k]) for part in parts)) for k in (0, 1))
+        if not isinstance(constraint, cp.SOC):
+            return Gauge(lambda: _distance_to_cone(constraint, allowed / tol), allowed, reach, True)
+        t, X = constraint.args
+        axis = constraint.axis if X.ndim == 2 else None
+        allowed, reach = (np.maximum(parts[0][k], np.max(parts[1][k], axis)) for k in (0, 1))
+
+        def excess() -> Floats:
+            return np.maximum(np.linalg.norm(np.atleast_1d(X.value), axis=axis) - t.value, 0)
+
+        return Gauge(excess, allowed, reach, True)
+
+    def _semidefinite(self, M: Any, tol: float) -> Gauge:
+        """Each direction is judged in the units of the diagonal entries that it lies along."""
+        allowed, reach = (np.sqrt(np.diag(part)) for part in self._of_rows(M, tol))
+        allowed = np.maximum(allowed, 1e-6 * allowed.max() + 1e-150)
+
+        def violation() -> Floats:
+            S = dense(M.value)
+            values, vectors = np.linalg.eigh((S + S.T) / 2 / allowed / allowed[:, None])
+            worst = allowed[np.abs(vectors[:, 0]).argmax()]
+            return np.where(allowed == worst, max(-values[0], 0) * worst**2, 0)
+
+        return Gauge(violation, allowed**2, reach**2, True)
+
+    def _of_rows(self, formula: Any, tol: float) -> tuple[Floats, Floats]:
+        """Return the allowance and reach of each entry a·x + b, whose size is Σ|a_j x_j| + |b|."""
+        values, J = self._linearised(formula)
+        b, J = np.abs(values - J @ self.best), abs(J)
+        terms, reach, near = J @ np.abs(self.best), J @ self.lengths, J @ self.near
+        b = np.minimum(np.nan_to_num(b), NO_BOUND)
+        is_zero, noise = b <= 10 * PRECISION * near, ROUNDING * (terms + np.minimum(b, terms))
+        allowed = allowance(tol, terms + b, reach, near, is_zero, noise)
+        return allowed.reshape(formula.shape, order="F"), reach.reshape(formula.shape, order="F")
+
+    def _linearised(self, formula: Any) -> tuple[Floats, Any]:
+        if id(formula) not in self._linear:
+            J = sparse.csr_array((formula.size, len(self.best)))
+            gradients = {} if formula.is_constant() or not formula.size else formula.grad
+            for variable, start in zip(self.variables, self._starts, strict=False):
+                if (gradient := gradients.get(variable)) is not None:
+                    part = sparse.coo_array(
+                        gradient if sparse.issparse(gradient) else np.atleast_2d(gradient)
+                    )
+                    J = J + sparse.csr_array((part.data, (part.col, start + part.row)), J.shape)
+            # The formula is kept too, so that no other takes its id.
+            self._linear[id(formula)] = dense(formula.value).ravel("F"), J, formula
+        return self._linear[id(formula)][:2]
+
+    def _change(self, value: Callable[[], Floats], steps: Floats) -> Floats:
+        """Return the typical change of a formula over such steps, in a few fixed directions."""
+        there, changes, random = value(), [], np.random.RandomState(0)
+        for signs in (1, -1, *random.choice([-1, 1], (2, len(steps)))):
+            parts = self.split(signs * steps * random.uniform(0.5, 1, len(steps)))
+            # A square matrix stays symmetric, in case it has to.
+            parts = [
+                (p + p.T) / 2 if p.ndim == 2 and p.shape[0] == p.shape[1] else p for p in parts
+            ]
+            for share in (1, 1e-2, 1e-4):  # until it stays within the domain
+                self.move_to(self.best + share * np.concatenate([p.ravel("F") for p in parts]))
+                if np.isfinite(change := np.abs(value() - there) / share).all():
+                    changes.append(change)
+                    break
+        self.move_to(self.best)
+        return np.sqrt(np.mean(np.square(changes), axis=0)) if changes else np.zeros_like(there)
+
+
+def is_linear(constraint: Any) -> bool:
+    return all(arg.is_affine() and not arg.is_complex() for arg in constraint.args)
+
+
+def _distance_to_cone(cone: Any, unit: float) -> Floats:
+    """cvxpy's residuals of the other cones are squared, missing, or only absolutely accurate."""
+    inside = [cp.Variable(arg.shape) for arg in cone.args]
+    gaps = [cp.max(cp.abs(v - arg.value / unit)) for v, arg in zip(inside, cone.args, strict=True)]
+    found = next(
+        findings(cp.Problem(cp.Minimize(cp.max(cp.hstack(gaps))), [cone.copy(inside)])), None
+    )
+    return np.array(max(found.value - found.error, 0) * unit if found else np.inf)

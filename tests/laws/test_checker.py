@@ -1,0 +1,298 @@
+"""The checker's verdict does not depend on how a problem is written, and a pass means something."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from scipy import optimize, sparse
+
+from dmlteach import tpdml
+from dmlteach.checks import _model, _oracle, check_solver, check_tpdml_solver, models
+
+
+def judged(model, answer, **inputs):
+    return check_solver(lambda **_: answer, model, [inputs], shrink=False).results[0]
+
+
+POWERS = st.sampled_from([1, 1e-6, 1e6])
+
+
+@settings(max_examples=60, phases=[Phase.generate])
+@given(
+    seed=st.integers(0, 10**6),
+    constant=st.sampled_from([0, 1e6, -1e6]),
+    weight=POWERS,
+    row_weight=POWERS,
+    unit=st.sampled_from([1, 1e-5, 1e5]),
+    shift=st.sampled_from([0, 1e3, -1e5]),
+    no_bound=st.sampled_from([None, 1e20, np.inf]),
+    form=st.sampled_from(["vector", "rows", "attribute", "sparse", "reversed"]),
+    is_linear=st.booleans(),
+)
+def test_the_way_of_writing_does_not_matter(
+    seed, constant, weight, row_weight, unit, shift, no_bound, form, is_linear
+):
+    """Find the point of a box that is nearest to a, or farthest in a's direction."""
+    rng = np.random.default_rng(seed)
+    a, upper = np.r_[3, -2, 0.5, 3] + rng.uniform(-0.2, 0.2, 4), np.array([1, 1, 1e5, 1])
+    cost = np.array([-1, 1, 1, 0])
+    best = np.array([1.0, 0, 0, 0.5]) if is_linear else a.clip(0, upper)
+    origin = shift * rng.uniform(1, 2, 4)
+
+    def placed(x):
+        return unit * (origin + x)
+
+    def model():
+        low, high, rows = placed(0), placed(upper), np.diag([row_weight, 1, 1, 1])
+        x = cp.Variable(4, bounds=[low, high]) if form == "attribute" else cp.Variable(4)
+        matrix = sparse.csr_array(rows) if form == "sparse" else rows
+        constraints = [matrix @ x >= rows @ low, matrix @ x <= rows @ high]
+        if form == "rows":
+            constraints = [row @ x <= row @ high for row in rows] + [
+                x[k] >= low[k] for k in range(4)
+            ]
+        constraints = [] if form == "attribute" else constraints
+        constraints += [] if no_bound is None else [x <= no_bound, x[0] >= -no_bound]
+        f = cost @ (x - placed(0)) / unit if is_linear else cp.sum_squares(x - placed(a)) / unit**2
+        order = -1 if form == "reversed" else 1
+        return cp.Problem(cp.Minimize(weight * (f + constant)), constraints[::order]), x
+
+    assert judged(model, placed(best)).passed
+    assert judged(model, placed(best * (1 - 1e-9) - 1e-10)).passed
+    for k, step in [(3, 1), (1, -0.1), (0, -0.5)]:  # two break a bound, and one the objective
+        assert not judged(model, placed(best + step * np.eye(4)[k])).passed
+
+
+@given(level=st.sampled_from([0, 1e3, 1e4, 1e6]), seed=st.integers(0, 100))
+@settings(max_examples=10)
+def test_a_denoiser_that_does_nothing_fails_at_any_level(level, seed):
+    def model(y):
+        x = cp.Variable(len(y))
+        return cp.Problem(cp.Minimize(cp.sum_squares(x - y) / 2 + cp.tv(x) / 2)), x
+
+    noise = np.random.default_rng(seed).normal(size=20)
+    problem, x = model(noise)
+    problem.solve(cp.CLARABEL)
+    assert judged(model, level + x.value, y=level + noise).passed
+    assert not judged(model, level + noise, y=level + noise).passed
+    assert not judged(model, level + x.value + 0.03, y=level + noise).passed
+
+
+def test_the_report_names_the_entry_and_what_was_allowed_in_its_units():
+    def model():
+        x = cp.Variable(3)
+        return cp.Problem(cp.Minimize(cp.sum_squares(x - 3000)), [x >= 0, x <= [9e3, 2e3, 1e9]]), x
+
+    (fault,) = judged(model, [3000, 2001, 3000]).faults
+    assert fault == "it breaks constraints[1] by 1 in entry [1] (allowed: 0.2)"
+
+
+@pytest.mark.parametrize(
+    ("objective", "constraints", "answer"),
+    [
+        (lambda x: cp.sum(cp.power(x, 1.5)) + [1, -1] @ x, lambda x: [], [-1e-15, 4 / 9]),
+        (lambda x: [0, 40] @ x - cp.sum(cp.entr(x)), lambda x: [cp.sum(x) == 1], [1, 4e-18]),
+    ],
+)
+def test_a_right_answer_at_the_edge_of_a_domain_passes(objective, constraints, answer):
+    def model():
+        x = cp.Variable(2)
+        return cp.Problem(cp.Minimize(objective(x)), constraints(x)), x
+
+    assert judged(model, answer).passed and not judged(model, np.array(answer) - [0.1, -0.1]).passed
+
+
+@pytest.mark.parametrize(("unit", "shift"), [(1, 0), (1e5, 0), (1e-5, 0), (1, 1e5)])
+@pytest.mark.parametrize(
+    ("low", "high", "truth"),
+    [(2, 1, cp.INFEASIBLE), (1, np.inf, cp.UNBOUNDED), (1, 1e20, cp.UNBOUNDED), (1, 2, None)],
+)
+def test_infeasible_and_unbounded_are_answers_that_can_be_wrong(unit, shift, low, high, truth):
+    def model():
+        x, top = cp.Variable(2), high if high > 1e19 else unit * (shift + high)
+        limits = [x[0] >= unit * (shift + low), x[0] <= top, x[1] == unit * shift]
+        return cp.Problem(cp.Maximize(x[0]), limits), x
+
+    for answer in (cp.INFEASIBLE, cp.UNBOUNDED, None):
+        returned = answer or unit * (shift + np.array([2.0, 0]))
+        assert judged(model, returned).passed == (answer == truth)
+
+
+def test_a_status_without_a_certificate_gives_no_verdict(monkeypatch):
+    call = _oracle._Conic._call
+
+    def lying(*arguments):
+        raw = call(*arguments)
+        return type("Raw", (), {"status": "PrimalInfeasible", "x": raw.x, "s": raw.s, "z": raw.z})
+
+    _model.check_eyesight()
+    monkeypatch.setattr(_oracle._Conic, "_call", lying)
+    with pytest.raises(RuntimeError, match="no solver can be judged"):
+        judged(
+            models.qp,
+            cp.INFEASIBLE,
+            P=np.eye(1),
+            q=np.ones(1),
+            A=np.eye(1),
+            l=np.ones(1),
+            u=np.full(1, 2.0),
+        )
+
+
+def test_a_cvxpy_that_hides_a_broken_constraint_stops_the_check(monkeypatch):
+    _model.check_eyesight.cache_clear()
+    monkeypatch.setattr(
+        cp.constraints.Inequality, "expr", property(lambda c: c.args[1] - c.args[0])
+    )
+    with pytest.raises(RuntimeError):
+        judged(
+            models.qp, [0], P=np.eye(1), q=np.ones(1), A=np.eye(1), l=np.ones(1), u=np.full(1, 2.0)
+        )
+
+
+def nearest_nonnegative(a):
+    x = cp.Variable(len(a), nonneg=True)
+    return cp.Problem(cp.Minimize(cp.sum_squares(x - a))), x
+
+
+@pytest.mark.parametrize(
+    ("inputs", "idle"),
+    [
+        ([[-1, -2], [-3, -1]], "zeros"),
+        ([[1, 2], [3, 1]], "its input a"),
+        ([[1, -2], [1, -1]], "the answer to 'problem 0'"),
+        ([[1, -2], [-1, 1]], None),
+    ],
+)
+def test_a_pass_says_which_idle_answer_it_cannot_rule_out(inputs, idle):
+    problems = [{"a": np.array(a, dtype=float)} for a in inputs]
+    report = check_solver(lambda a: a.clip(0), nearest_nonnegative, problems)
+    assert report.passed and report.blind_to == idle and ("Blind spot" in str(report)) == bool(idle)
+
+
+def test_most_calls_are_fresh_draws_and_the_caller_can_set_them():
+    seen = []
+
+    def solver(a):
+        seen.append(tuple(a))
+        return a.clip(0)
+
+    def draw(rng, size):
+        return {"a": rng.normal(size=size)}
+
+    assert check_solver(solver, nearest_nonnegative, draw)
+    assert (len(seen), len(set(seen))) == (150, 120)
+    seen.clear()
+    assert check_solver(solver, nearest_nonnegative, draw, sizes=[2, 50], draws=2, repeats=1)
+    assert list(map(len, seen)) == [2, 2, 50, 50]
+
+
+def test_the_built_in_problems_span_the_scales_under_either_name():
+    def capped(Z, C):
+        return tpdml.solve(Z, C).w.clip(max=60)
+
+    by_name, by_model = (
+        check_tpdml_solver(capped, shrink=False),
+        check_solver(capped, models.tpdml, shrink=False),
+    )
+    assert not by_name and by_name.to_frame().equals(by_model.to_frame())
+
+
+def test_too_large_a_problem_is_refused_before_any_work():
+    with pytest.raises(ValueError, match="limit"):
+        judged(
+            models.mcml,
+            None,
+            X=np.random.default_rng(0).normal(size=(3000, 30)),
+            y=np.arange(3000) % 2,
+        )
+
+
+def with_duals(kind, sense):
+    def model(a):
+        x, M = cp.Variable(3), np.array([[1.0, 2, 0], [0, 1, -1]])
+        asked = {
+            "<=": [M @ x <= [-1, np.inf], x >= -2],
+            "==": [M @ x == 1],
+            "NonNeg": [cp.NonNeg(M @ x - 9)],
+            "convex": [cp.sum_squares(x) <= 1],
+            "SOC": [cp.SOC(x[0] - 3, x[1:])],
+            "PSD": [cp.bmat([[x[0] - 3, x[1]], [x[1], x[2]]]) >> 0],
+        }[kind]
+        cost = cp.sum_squares(x - a)
+        objective = cp.Minimize(cost) if sense == "min" else cp.Maximize(-cost)
+        return cp.Problem(objective, [*asked, x <= 50]), [x, *asked]
+
+    return model
+
+
+@pytest.mark.parametrize("sense", ["min", "max"])
+@pytest.mark.parametrize("kind", ["<=", "==", "NonNeg", "convex", "SOC", "PSD"])
+def test_cvxpys_duals_pass_and_wrong_ones_are_told_apart(kind, sense):
+    model, a = with_duals(kind, sense), np.array([1.0, 2, -3])
+    problem, (x, *asked) = model(a)
+    problem.solve(cp.CLARABEL)
+    duals = [constraint.dual_value for constraint in asked]
+    assert judged(model, (x.value, *duals), a=a).passed
+    first = np.concatenate(duals[0], axis=None) if kind == "SOC" else duals[0]
+    for factor in (0, 0.8, 1.2, -1):
+        report = check_solver(
+            lambda a, f=factor: (x.value, f * first, *duals[1:]), model, [{"a": a}], shrink=False
+        )
+        assert not report and (report.diagnosis == "dual-sign") == (factor == -1)
+
+
+def test_any_of_many_duals_passes():
+    def model():
+        x = cp.Variable()
+        twice = cp.hstack([x, x]) >= 1
+        return cp.Problem(cp.Minimize(x), [twice]), [x, twice]
+
+    duals = [1, 0], [0.3, 0.7], [2, -1], [0.5, 0.6]
+    assert [judged(model, (1, dual)).passed for dual in duals] == [True, True, False, False]
+
+
+def test_sparse_inputs_and_answers_are_judged_by_their_numbers():
+    def model(S):
+        X = cp.Variable(S.shape, nonneg=True)
+        return cp.Problem(cp.Minimize(cp.sum_squares(X - S))), X
+
+    def writes(S):
+        S.data[S.data < 0] = 0
+        return S
+
+    problems = [{"S": sparse.csr_array([[1.5, 0, -2.5], [0, 3, 0]])}]
+    assert check_solver(lambda S: S.maximum(0), model, problems)
+    assert "wrote into its input S" in str(check_solver(writes, model, problems, shrink=False))
+    report = check_solver(abs, model, problems)
+    code = str(report).split("ready to paste:\n")[1]
+    exec(code, names := {"np": np, "scipy": __import__("scipy")})
+    assert (
+        names["S"].shape == (1, 1) and (names["S"] != report.smallest_failure.inputs["S"]).nnz == 0
+    )
+
+
+def test_scipys_result_is_judged_by_its_x():
+    def solver(a):
+        return optimize.lsq_linear(np.eye(len(a)), a, (0, np.inf), "bvls")
+
+    assert check_solver(solver, nearest_nonnegative, [{"a": np.array([1.0, -1])}])
+
+
+def with_cvxpy(P, q, A, l, u):
+    problem, x = models.qp(P, q, A, l, u)
+    problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
+    return x.value if problem.status.startswith(cp.OPTIMAL) else problem.status
+
+
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+def test_the_qps_hold_every_kind_of_problem_and_a_right_solver_passes_them():
+    report = check_solver(with_cvxpy, models.qp)
+    report.raise_if_failed()
+    claims = {result.expected for result in report.results if isinstance(result.expected, str)}
+    assert claims == {cp.INFEASIBLE, cp.UNBOUNDED} and report.blind_to is None
+    ignores_upper = check_solver(
+        lambda u, **rest: with_cvxpy(u=u + np.inf, **rest), models.qp, shrink=False
+    )
+    assert len(ignores_upper.failures) > 15
