@@ -20,6 +20,7 @@ from dmlteach.checks._oracle import NO_BOUND, Finding, findings
 
 PRECISION = 1e-8  # the oracle's, as a share of the reach
 ROUNDING = 1e-12  # as a share of the numbers that are added up
+_SPAN = 10  # a nonlinear formula's reach is a rough guess, so its size may be this much more
 
 
 class Gauge(NamedTuple):
@@ -82,10 +83,13 @@ class Scales:
     def of_formula(self, tol: float, value: Callable[[], Floats], own: Any) -> tuple[Any, ...]:
         """Return a nonlinear formula's allowance, its reach, and its rounding error."""
         reach = self._change(value, self._steps)
+        for farther in (1e2, 1e4):  # it may be flat here, as a hinge is, or even constant
+            if not reach.all():
+                reach = np.where(reach > 0, reach, self._change(value, farther * self._steps))
+        reach = np.where(reach > 0, reach, 1)
         noise = self._change(value, ROUNDING * np.abs(self.best)) + 1e-15 * own
-        reach = np.where(reach > 0, reach, np.maximum(own, 1e-300))  # it may be constant
         is_zero = own <= 10 * (PRECISION * reach + noise)
-        return allowance(tol, own, reach, reach, is_zero, noise), reach, noise
+        return allowance(tol, own, _SPAN * reach, reach, is_zero, noise), reach, noise
 
     def gauge(self, constraint: Any, tol: float) -> Gauge:
         if isinstance(constraint, cp.PSD):

@@ -3,7 +3,6 @@
 import argparse
 import runpy
 import signal
-import sys
 from pathlib import Path
 
 _MODELS = ("tpdml", "mcml", "mcmla", "mcmlc", "lmnn", "itml", "dml_eig", "scml", "qp")
@@ -40,7 +39,7 @@ def _check(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
     if args.stress and args.model not in _MODELS[:2]:
         parser.error("only tpdml and mcml have stress problems")
     # So that the program and its folder are cleaned up, as after Ctrl-C.
-    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         solver = checks.program(args.after_dashes, time_limit=args.time_limit)
         if args.model in _MODELS[:2]:

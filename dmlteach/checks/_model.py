@@ -98,15 +98,10 @@ class ModelProblem(Problem):
         self._measure(variables, scales.split(scales.best), own, tol)
         error = found.error + max(abs(found.value - self._optimum) - noise, 0)
         # Rounding may stretch an allowance, but not so far that a wrong answer would pass.
-        is_blurred = noise > tol * self._reach > 1e-200 or any(
-            np.any((gauge.allowed > 10 * tol * gauge.reach) & (gauge.reach > 0))
-            for gauge in self._gauges
+        is_blurred = noise > tol * self._reach or any(
+            np.any((g.allowed > 20 * tol * g.reach) & (g.reach > 0)) for g in self._gauges
         )
-        share = (
-            max(error / max(self._allowed, 1e-300), own._excess())
-            if self._reach > 1e-200
-            else own._excess()
-        )
+        share = max(error / self._allowed, own._excess())
         return 1 / tol if is_blurred or np.isnan(share) else share
 
     def _judge(self, returned: Any, result: Result, tol: float) -> None:
@@ -190,7 +185,7 @@ class ModelProblem(Problem):
             how = "worse than the optimum" if rise > 0 else "better than is feasible"
             fault = f"the objective is {how} by {abs(rise):.3g} (allowed: {self._allowed:.3g})"
             fault = fault if np.isfinite(rise) else f"the objective is {self._sign * rise}"
-            result._record("objective", tol * abs(rise) / max(self._allowed, 1e-300), tol, fault)
+            result._record("objective", tol * abs(rise) / self._allowed, tol, fault)
 
     def _name_of(self, k: int) -> str:
         if k < len(self._problem.constraints):

@@ -10,7 +10,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from dmlteach.files.cells import NUMBERS_THE_ROWS, is_number
+from dmlteach.files.cells import LABEL_NAMES, NUMBERS_THE_ROWS, is_number
 
 # Names in lower case, with one space between words. These never head a measurement:
 _INDEX_NAME = re.compile(
@@ -30,6 +30,11 @@ def find(
     """Return the columns that are no features, each with the reason."""
     leaks = dict.fromkeys(_other_dummies(columns, y, label), "completes the labels' 0/1 columns")
     leaks |= dict.fromkeys(_corrected_labels(columns, y), "repeats the labels in nearly every row")
+    for name, values in columns.items():
+        if name.casefold() in LABEL_NAMES and len(set(zip(values, y, strict=True))) == len(
+            set(values)
+        ):
+            leaks[name] = "is named like labels, and determines them"
     leaks |= dict.fromkeys(_recodings(columns, y), "has one value for each class, like the labels")
     return leaks | dict.fromkeys(_row_numbers(columns, y, unnamed), NUMBERS_THE_ROWS)
 

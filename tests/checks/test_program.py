@@ -161,7 +161,7 @@ def test_a_terminated_check_leaves_no_process_and_no_folder(tmp_path):
     program = [sys.executable, "-S", "-c", code, tmp_path / "note"]
     done = subprocess.run([sys.executable, "-m", "dmlteach", "check", "tpdml", "--", *program])
     pid, folder = (tmp_path / "note").read_text().split(" ", 1)
-    assert done.returncode == 143 and is_gone(int(pid)) and not os.path.exists(folder)
+    assert done.returncode == 130 and is_gone(int(pid)) and not os.path.exists(folder)
 
 
 def test_too_large_an_answer_is_refused_by_its_size():

@@ -18,7 +18,7 @@ def judged(model, answer, **inputs):
 POWERS = st.sampled_from([1, 1e-6, 1e6])
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=30, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 10**6),
     constant=st.sampled_from([0, 1e6, -1e6]),

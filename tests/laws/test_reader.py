@@ -308,3 +308,9 @@ def test_an_old_index_is_found_behind_a_new_one_and_an_id_after_rescaling(path):
     assert list(load(path)[0]) == ["a"]
     with_pandas(table.assign(Id=(ROWS - 74.5) / 43.3), path)
     assert list(load(path)[0]) == ["a"]
+
+
+def test_the_labels_from_which_the_target_was_made_are_no_feature(path):
+    table = pd.DataFrame({"a": np.random.default_rng(0).normal(size=150), "target": ROWS % 3})
+    with_pandas(table.assign(is_last=ROWS % 3 == 2), path)
+    assert list(load(path, target="is_last")[0]) == ["a"]

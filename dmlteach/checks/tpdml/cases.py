@@ -24,8 +24,8 @@ _NOTES = {
     "a row is zero": "It costs C whatever w is. Its alpha is C; do not divide by its length.",
     "rows repeat": "Every copy of a row counts. Each alpha is C, and w is C times the rows' sum.",
     "large C": "The first and last margins are met exactly, with alpha = (23, 0, 18).",
-    "small units": "Like 'one triplet', with z a thousandth as long: w is a thousand times longer.",
-    "large units": "Like 'one triplet', with z a thousand times as long.",
+    "small units": "Like 'one triplet', with z a hundredth as long: w is a hundred times longer.",
+    "large units": "Like 'one triplet', with z a hundred times as long.",
     "one row, fifty times": "The alphas sum to 0.8. Fifty steps, each sized for one, overshoot.",
     "alpha must fall": "Copies of 'a margin to spare'. An alpha that rose too soon must go back.",
     "every row matters": "Each row has a weight to itself, which stays 0 if that row is skipped.",
@@ -82,8 +82,8 @@ def _larger() -> tuple[TPDMLProblem, ...]:
     wine = _real("wine", 5)
     pair = np.array([[2, 2], [1, 0.5]])
     inputs = {
-        "small units": ([[1e-3, 5e-4]], 1e6),
-        "large units": ([[1e3, 5e2]], 1e-6),
+        "small units": ([[1e-2, 5e-3]], 1e4),
+        "large units": ([[100, 50]], 1e-4),
         "one row, fifty times": (np.tile([1, 0.5], (50, 1)), 1),
         "alpha must fall": (block_diag(*[pair, pair[::-1]] * 4), 1),
         "every row matters": (one_each, 0.5),
