@@ -47,8 +47,9 @@ class Scales:
         self.best = np.concatenate([dense(v.value).ravel("F") for v in variables])
         self._starts = np.cumsum([0, *(v.size for v in variables)])
         largest, length = np.abs(self.best).max(), min(found.lengths, default=0.0)
-        if largest <= max(found.blur, 1e-7 * (length or fallback)):  # the optimum is the origin
-            largest = length or fallback
+        if largest <= found.blur:  # the optimum is the origin
+            largest = min(length or fallback, 1)
+        self._error = found.error
         # A variable's length is its distance from the farthest plane that limits it.
         lengths = np.zeros(len(self.best))
         for constraint in filter(lambda c: isinstance(c, Inequality | NonNeg), constraints):
@@ -88,8 +89,11 @@ class Scales:
                 reach = np.where(reach > 0, reach, self._change(value, farther * self._steps))
         reach = np.where(reach > 0, reach, 1)
         noise = self._change(value, ROUNDING * np.abs(self.best)) + 1e-15 * own
-        is_zero = own <= 10 * (PRECISION * reach + noise)
-        return allowance(tol, own, _SPAN * reach, reach, is_zero, noise), reach, noise
+        precision = PRECISION * np.minimum(reach, 1) + noise
+        is_zero = own <= 10 * precision + min(100 * self._error, 1e-3)
+        # A reach can be a vast overestimate, so it may not stretch the allowance far.
+        capped = np.minimum(reach, np.where(is_zero, 1e-2 / PRECISION, 1))
+        return allowance(tol, own, _SPAN * reach, capped, is_zero, noise), reach, noise
 
     def gauge(self, constraint: Any, tol: float) -> Gauge:
         if isinstance(constraint, cp.PSD):

@@ -21,6 +21,8 @@ NO_BOUND = 1e19  # a bound this large stands for none
 # On exponential cones Clarabel sometimes stalls. Shorter steps or fewer digits get it through.
 SETTINGS = ((0.9, 1e-10), (0.9, 1e-8), (0.7, 1e-7), (0.5, 1e-8), (0.8, 1e-6))
 _FAR = 1e13  # the distance from which a bound would spoil the solve. It is checked afterwards.
+# Whether to start among the constraints, to rescale x as a whole, and to rescale each entry.
+_WAYS = ((False, True, False), (False, False, False), (False, True, True), (True, True, False))
 
 
 class Finding(NamedTuple):
@@ -39,13 +41,17 @@ def findings(problem: Any) -> Iterator[Finding]:
         return
     zero = np.zeros(len(conic.c))
     for setting in SETTINGS:
-        for is_centred, is_scaled in [(False, True), (False, False), (True, True)]:
+        for is_centred, is_scaled, by_column in _WAYS:
+            conic.columns = conic.column_scales if by_column else np.ones(len(zero))
             origin = conic.centre() if is_centred else zero
             unit = conic.unit_at(origin, 0.0) if is_scaled else 1.0
-            first, x = conic.solve(origin, unit, setting)
-            tries = [(first, x)]
-            if x is not None:  # the second answer is the better, so it is offered first
-                tries.insert(0, conic.solve(x, conic.unit_at(x, unit), setting))
+            tries = [conic.solve(origin, unit, setting)]
+            # Each answer is better than the last, so it is offered first.
+            while (x := tries[0][1]) is not None and len(tries) < 3:
+                last_unit, unit = unit, conic.unit_at(x, unit)
+                if len(tries) > 1 and unit > last_unit / 100:
+                    break
+                tries.insert(0, conic.solve(x, unit, setting))
             for found, x in tries:
                 if found is not None:
                     yield conic.load(found, x) if found.status == "optimal" else found
@@ -75,6 +81,8 @@ class _Conic:
         row_scales = np.where(is_dropped, 0, 1 / norms)
         self.A = sparse.csc_array(sparse.diags_array(row_scales) @ A)
         self.b = np.where(is_dropped, 1, b / norms)
+        norms = abs(self.A).max(axis=0).toarray().ravel() if self.A.nnz else np.zeros(len(self.c))
+        self.columns = self.column_scales = 1 / np.where(norms > 0, norms, 1)
 
     def centre(self) -> Floats:
         """Return a point among the constraints, which moves with them under a shift."""
@@ -83,14 +91,18 @@ class _Conic:
     def unit_at(self, origin: Floats, last_unit: float) -> float:
         """Return the typical distance to a constraint, beyond the error of the last solve."""
         distances = np.abs(self.b - self.A @ origin)[~self.is_constant]
-        return _typical(distances[distances > 1e-7 * last_unit]) or min(last_unit or 1, 1.0)
+        unit = _typical(distances[distances > 1e-7 * last_unit]) or min(last_unit or 1, 1.0)
+        # If most constraints are far away, it is x itself that sets the scale.
+        return min(unit, max(np.abs(origin).max(), 1e-6 * last_unit)) if last_unit else unit
 
     def solve(self, origin: Floats, unit: float, setting: Any) -> tuple[Finding | None, Any]:
         """Return what one call proves, if anything, and its x if that is worth refining."""
         b, c = self.b - self.A @ origin, self.c + self.P @ origin
-        weight = 1 / (max(np.abs(c).max(initial=0) * unit, abs(self.P).max() * unit**2) or 1)
-        raw = self._call(self.P * (weight * unit**2), c * (weight * unit), b / unit, setting)
-        y, s, z = unit * np.array(raw.x), unit * np.array(raw.s), np.array(raw.z) / (weight * unit)
+        steps = sparse.diags_array(unit * self.columns)
+        P, scaled_c = sparse.csc_array(steps @ self.P @ steps), steps @ c
+        weight = 1 / (max(np.abs(scaled_c).max(initial=0), abs(P).max()) or 1)
+        raw = self._call(weight * P, weight * scaled_c, b / unit, setting)
+        y, s, z = steps @ np.array(raw.x), unit * np.array(raw.s), np.array(raw.z) / (weight * unit)
         if not all(np.isfinite(part).all() for part in (y, s, z)):
             return None, None
         if "PrimalInfeasible" in str(raw.status):
@@ -106,7 +118,7 @@ class _Conic:
         # Where the objective is flat to first order, x is known only to the root of its error.
         curvature = abs(self.P).max()
         blur = min(np.sqrt(100 * error / curvature), 1e-3 * unit) if curvature else 0.0
-        blur = max(blur, 1e-10 * np.abs(x).max())
+        blur = max(blur, 1e-10 * np.abs(x).max(), 1e-7 * unit)
         # The solver leaves each slack times its multiplier tiny, and the larger of the two is real.
         is_slack = (
             self.is_inequality & ~self.is_constant & (np.array(raw.s) > 1e3 * np.array(raw.z))
@@ -129,13 +141,14 @@ class _Conic:
     def _call(self, P: Any, c: Floats, b: Floats, setting: Any) -> Any:
         step, accuracy = setting
         options = dict.fromkeys(("tol_feas", "tol_gap_abs", "tol_gap_rel"), accuracy)
-        data = self._data | {"P": P, "c": c, "A": self.A, "b": b}
+        A = sparse.csc_array(self.A @ sparse.diags_array(self.columns))
+        data = self._data | {"P": P, "c": c, "A": A, "b": b}
         solve = partial(self._chain.solver.solve_via_data, data, False, False)
         return interruptibly(partial(solve, options | {"max_step_fraction": step}))
 
     def _is_infeasible(self, b: Floats, z: Floats) -> bool:
         """z is in the dual cone, so a feasible x needs (Aᵀz)·x ≤ b·z. That must lie far too far."""
-        terms, leak = np.abs(b) @ np.abs(z), np.abs(self.A.T @ z).max(initial=0)
+        terms, leak = np.abs(b) @ np.abs(z), np.abs(self.column_scales * (self.A.T @ z)).max()
         reach = terms / np.abs(z).sum()
         return bool(-b @ z > max(1e6 * leak * reach, 1e-9 * terms, 1e-12 * np.abs(self.b) @ abs(z)))
 

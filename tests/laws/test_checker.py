@@ -296,3 +296,28 @@ def test_the_qps_hold_every_kind_of_problem_and_a_right_solver_passes_them():
         lambda u, **rest: with_cvxpy(u=u + np.inf, **rest), models.qp, shrink=False
     )
     assert len(ignores_upper.failures) > 15
+
+
+@pytest.mark.parametrize(("start", "step"), [(1e6, 1), (2_460_000, 1), (1.7e9, 86_400)])
+def test_a_regression_on_dates_gets_the_right_verdict(start, step):
+    i = np.arange(20.0)
+    A, b = np.c_[np.ones(20), start + step * i], i + np.sin(i)
+    slope, height = np.polyfit(i, b, 1)
+
+    def model():
+        x = cp.Variable(2)
+        return cp.Problem(cp.Minimize(cp.sum_squares(A @ x - b))), x
+
+    answers = [height - slope * start / step, slope / step], [b.mean(), 0], cp.INFEASIBLE
+    assert [judged(model, answer).passed for answer in answers] == [True, False, False]
+
+
+@pytest.mark.parametrize("top", [1e3, 1e8, 1e9, 1e12])
+@pytest.mark.parametrize("least", [0, 1])
+def test_a_far_bound_on_every_variable_loosens_nothing(top, least):
+    def model():
+        x = cp.Variable(3)
+        return cp.Problem(cp.Minimize([1, 2, 3] @ x), [x >= 0, x <= top, x[0] + x[1] >= least]), x
+
+    answers = [least, 0, 0], [0, 1, 0], [-5, -5, -5], [least + 0.03, 0, -0.01]
+    assert [judged(model, answer).passed for answer in answers] == [True, False, False, False]
