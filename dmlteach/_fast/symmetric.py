@@ -14,13 +14,14 @@ from dmlteach._support.threads import map_blocks, own_threads
 from dmlteach._support.validation import Floats
 
 _MAX_ROWS = 4096  # whose triangle takes 67 MB
+_LEAST_FEATURES = 12  # with fewer, the time saved is not worth that memory
 _STRIP = 128  # rows of the triangle that a thread takes at a time
 
 
 @own_threads()
 def evaluate_rows(A: Floats, X: Floats, pairs: Any) -> tuple[float, Floats]:
     n, XA = len(X), X @ A
-    if n > _MAX_ROWS:
+    if n > _MAX_ROWS or len(A) < _LEAST_FEATURES:
         return softmax.evaluate(A, X, X, pairs)[:2]
     q = np.einsum("ij,ij->i", XA, X)
     left, right = np.c_[2 * XA, -q, -np.ones(n)], np.c_[X, np.ones(n), q]

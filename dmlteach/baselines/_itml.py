@@ -132,7 +132,7 @@ def _solve(
         primal = np.sum(L**2) - d - 2 * np.log(L.diagonal()).sum()
         primal += gamma * np.sum(r - 1 - np.log(r))
         dual = -np.inf
-        if is_definite:
+        if is_definite and np.all(signs * duals < gamma):  # which rounding can also spoil
             dual = np.linalg.slogdet(np.eye(d) + scatter(X, pairs, duals * scales))[1]
             dual += gamma * np.log1p(-signs * duals / gamma).sum()
         gap = (primal - dual) / max(primal, 1e-9 * constant)

@@ -79,29 +79,38 @@ class Program:
 
     def _run(self, folder: str, tail: bytearray) -> None:
         nothing, command = subprocess.DEVNULL, [*self.command, folder]
-        # In a session of its own, whatever the program starts can be ended with it.
-        process = psutil.Popen(
-            command, stdin=nothing, stdout=nothing, stderr=subprocess.PIPE, start_new_session=True
-        )
-        reader = threading.Thread(target=_keep_tail, args=(process.stderr, tail), daemon=True)
+        process = reader = None
         try:
+            # In a session of its own, whatever the program starts can be ended with it.
+            streams = {"stdin": nothing, "stdout": nothing, "stderr": subprocess.PIPE}
+            process = psutil.Popen(command, start_new_session=True, **streams)
+            reader = threading.Thread(target=_keep_tail, args=(process.stderr, tail), daemon=True)
             reader.start()
             status = int(process.wait(self.time_limit))
         except psutil.TimeoutExpired:
             raise OutOfTime(f"the program did not finish in {self.time_limit:g} s") from None
         finally:
-            with suppress(psutil.NoSuchProcess):  # as it is, unless time ran out or Ctrl-C came
-                for member in [*process.children(recursive=True), process]:
-                    with suppress(psutil.NoSuchProcess):
-                        member.kill()
-                process.wait()
-            if sys.platform != "win32":
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            reader.join(1)
+            # Ctrl-C can come before Popen has returned the process that it started.
+            for started in [process] if process is not None else psutil.Process().children():
+                with suppress(psutil.Error):
+                    if started is process or folder in started.cmdline():
+                        _end(started)
+            if reader is not None and reader.is_alive():
+                reader.join(1)
         if status:
             how = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
             raise NoAnswer(f"the program {how}")
+
+
+def _end(process: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):  # as it is, unless time ran out or Ctrl-C came
+        for member in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def _keep_tail(stream: Any, tail: bytearray) -> None:

@@ -72,7 +72,8 @@ def call_evaluate(rng):
 
 
 def call_evaluate_rows(rng):
-    (X, codes), A = lattice(rng, rng.choice([N, 128, 300])), rng.normal(size=(D, D))
+    (X, codes), A = lattice(rng, rng.choice([N, 128, 300])), rng.normal(size=(3 * D, 3 * D))
+    X = np.c_[X, rng.normal(0, 0.1, (len(X), 2 * D))]
     A = (A.T @ A if rng.random() < 0.7 else A + A.T) * rng.choice([0.01, 1, 30, 1e4])
     return evaluate_rows(A, X, anchor_pairs(anchors(X, codes, 1), X, codes))
 
