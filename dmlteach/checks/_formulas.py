@@ -86,6 +86,9 @@ def with_domains(problem: Any) -> list[Any]:
     for node in _nodes(formulas, set()):
         if isinstance(node, cp.Variable):
             domains += node.domain
+            if node.bounds is not None:  # which some versions of cvxpy leave out beside a sign
+                lower, upper = node.bounds
+                domains += [node >= lower, node <= upper]
         elif isinstance(node, Atom) and not node.is_constant():
             domains += node._domain()
     return [*problem.constraints, *domains]

@@ -35,7 +35,7 @@ class Race:
         """Return the median cost of arriving: a row a problem, a column a solver; inf if never."""
         check_choice("cost", cost, ("seconds", "iterations"))
         table = self.table.dropna(subset=cost)  # only generators have iterations
-        spent = table[cost].where(table["error"] <= self.tol, np.inf)
+        spent = table[cost].astype(float).where(table["error"] <= self.tol, np.inf)
         runs = spent.groupby([table[name] for name in _COLUMNS[:3]], sort=False).min()
         medians = runs.groupby(level=[0, 1]).median().unstack()
         return medians.loc[table["problem"].unique(), table["solver"].unique()]

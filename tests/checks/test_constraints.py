@@ -53,6 +53,8 @@ def judged(model, answer):
 @pytest.mark.parametrize("unit", [1, 1e-6])
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_broken_constraint_fails_where_the_objective_cannot_tell(kind, unit):
+    if kind == "PowConeND" and cp.__version__.startswith("1.6."):
+        pytest.skip("this cvxpy cannot solve it")
     constraint, right, outside = KINDS[kind]
 
     def model():
