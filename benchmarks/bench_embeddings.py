@@ -57,7 +57,7 @@ def equal_to_the_peer() -> Row:
     return Row(work, f"{PML}'s SupCon and scores", measured, "under 1e-6", max(loss, score) < 1e-6)
 
 
-def to_the_target() -> Row:
+def to_the_target() -> Iterator[Row]:
     """Each side trains for as long as it needs, and its scoring is not timed."""
     X, y, queries, labels = banking77()
     work = f"Stochastic MCML to MAP@R {100 * TARGET:.0f} on banking77"
@@ -75,14 +75,17 @@ def to_the_target() -> Row:
     if "L" in theirs:
         theirs = train_peer([theirs["setting"]], TARGET, X, y, queries, labels)
     if "L" not in theirs:
-        return skipped(work, against, "the peer did not get there in 15 s")
+        yield skipped(work, against, "the peer did not get there in 15 s")
+        return
     temperature, size, rate = theirs["setting"]
     score = map_at_r(lambda rows: normalize(rows @ theirs["L"].T))
     agree(score > TARGET - 1e-3, "the peer's MAP@R")
     seconds, n_passes = our_time_to_the_target()
     note = f"{n_passes} passes; the peer's best is batches of {size:.0f} at rate {rate:g}"
     note += f" and temperature {temperature:g}"
-    return faster(work, against, seconds, float(theirs["seconds"]), 3, note)
+    yield faster(work, against, seconds, float(theirs["seconds"]), 3, note)
+    seconds = best_time(partial(MCML(solver="stochastic").fit, X, y), 3)[0]
+    yield faster("The same as it comes", against, seconds, float(theirs["seconds"]), 3)
 
 
 def map_at_r(transform) -> float:
@@ -134,7 +137,7 @@ def exact_criterion() -> Row:
 def rows() -> Iterator[Row]:
     try:
         yield equal_to_the_peer()
-        yield to_the_target()
+        yield from to_the_target()
     except PeerUnavailable as why:
         yield skipped("Stochastic MCML on banking77", PML, why)
     yield from a_million_rows()

@@ -1,5 +1,6 @@
 """``logdet_penalty="auto"`` against a grid search over the same values."""
 
+import warnings
 from collections.abc import Iterator
 
 from harness import Row, faster, in_turns, scaled
@@ -13,7 +14,9 @@ from dmlteach.mcml._solve import PENALTIES
 
 def rows() -> Iterator[Row]:
     for learner, name in [(MCML, "ionosphere"), (MCMLC, "wine")]:
-        yield against_grid_search(learner, name)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # at λ = 0
+            row = against_grid_search(learner, name)
+        yield row
 
 
 def against_grid_search(learner, name: str) -> Row:
