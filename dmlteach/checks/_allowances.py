@@ -16,7 +16,7 @@ from scipy import sparse
 
 from dmlteach._support.validation import Floats
 from dmlteach.checks._formulas import dense, evaluator
-from dmlteach.checks._oracle import NO_BOUND, Finding, findings
+from dmlteach.checks._oracle import FAR, NO_BOUND, Finding, findings
 
 PRECISION = 1e-8  # the oracle's, as a share of the reach
 ROUNDING = 1e-12  # as a share of the numbers that are added up
@@ -57,7 +57,7 @@ class Scales:
                 values, J = self._linearised(constraint.expr)
                 entries = J.tocoo()
                 distances = np.abs(values[entries.row] / entries.data)
-                is_real = (distances < 1e13) & (np.abs(values[entries.row]) < NO_BOUND / 10)
+                is_real = (distances < FAR) & (np.abs(values[entries.row]) < NO_BOUND / 10)
                 np.maximum.at(lengths, entries.col[is_real], distances[is_real])
         typical = max(found.lengths, default=min(largest, 1))
         is_clear = lengths > max(found.blur, 1e-4 * min(typical, largest))

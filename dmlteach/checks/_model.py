@@ -113,12 +113,10 @@ class ModelProblem(Problem):
         if isinstance(returned, str) and returned in _CLAIMS or not is_solvable:
             claim = returned if isinstance(returned, str) else None
             result.answer = claim if claim in _CLAIMS else None
-            result.measures["objective"] = 0.0 if claim == self._status else np.inf
-            result.limits["objective"] = tol
-            if claim != self._status:
-                truth = "has an optimum" if is_solvable else f"is {self._status}"
-                answer = f"says {claim!r}" if claim else "does not say so"
-                result.faults.append(f"the problem {truth}, but the solver {answer}")
+            truth = "has an optimum" if is_solvable else f"is {self._status}"
+            answer = f"says {claim!r}" if claim else "does not say so"
+            fault = f"the problem {truth}, but the solver {answer}"
+            result._record("objective", 0.0 if claim == self._status else np.inf, tol, fault)
             return
         if (values := self._as_arrays(returned, result)) is None:
             return
@@ -230,20 +228,20 @@ class ModelProblem(Problem):
 
     def _judge_duals(self, duals: list[tuple[Any, Floats]], result: Result, tol: float) -> None:
         share, fault = self._miss_of_duals(duals, tol)
-        for flipped in (
-            ([k] for k in range(len(duals)) if share > 1 and len(duals) > 1),
-            [range(len(duals))],
-        ):
-            for places in flipped:
-                turned = [(c, -x if k in places else x) for k, (c, x) in enumerate(duals)]
-                if (
-                    share > 1
-                    and "flipped" not in fault
-                    and self._miss_of_duals(turned, tol)[0] <= 1
-                ):
-                    names = " and ".join(self._name_of(self._place(duals[k][0])) for k in places)
-                    fault = f"the dual of {names} has a flipped sign: see cvxpy's convention"
+        if share > 1:
+            fault = self._flipped_sign(duals, tol) or fault
         result._record("dual", tol * share, tol, fault)
+
+    def _flipped_sign(self, duals: list[tuple[Any, Floats]], tol: float) -> str | None:
+        """Return the fault, if negating one dual or all of them makes them right."""
+        everywhere = list(range(len(duals)))
+        singly = [[k] for k in everywhere] if len(duals) > 1 else []
+        for places in [*singly, everywhere]:
+            turned = [(c, -x if k in places else x) for k, (c, x) in enumerate(duals)]
+            if self._miss_of_duals(turned, tol)[0] <= 1:
+                names = " and ".join(self._name_of(self._place(duals[k][0])) for k in places)
+                return f"the dual of {names} has a flipped sign: see cvxpy's convention"
+        return None
 
     def _place(self, constraint: Any) -> int:
         return [*map(id, self._constraints)].index(id(constraint))

@@ -20,7 +20,7 @@ from dmlteach._support.validation import Floats
 NO_BOUND = 1e19  # a bound this large stands for none
 # On exponential cones Clarabel sometimes stalls. Shorter steps or fewer digits get it through.
 SETTINGS = ((0.9, 1e-10), (0.9, 1e-8), (0.7, 1e-7), (0.5, 1e-8), (0.8, 1e-6))
-_FAR = 1e13  # the distance from which a bound would spoil the solve. It is checked afterwards.
+FAR = 1e13  # the distance from which a bound would spoil the solve. It is checked afterwards.
 # Whether to start among the constraints, to rescale x as a whole, and to rescale each entry.
 _WAYS = ((False, True, False), (False, False, False), (False, True, True), (True, True, False))
 
@@ -75,7 +75,7 @@ class _Conic:
         norms = abs(A).max(axis=1).toarray().ravel() if A.nnz else np.zeros(len(b))
         self.is_constant = norms == 0
         norms = np.where(is_linear & (norms > 0), norms, 1)
-        is_dropped = self.is_inequality & ((b >= NO_BOUND) | (b > _FAR * norms))
+        is_dropped = self.is_inequality & ((b >= NO_BOUND) | (b > FAR * norms))
         self.has_far_bounds = bool(np.any(is_dropped & (b < NO_BOUND)))
         self.is_constant |= is_dropped
         row_scales = np.where(is_dropped, 0, 1 / norms)

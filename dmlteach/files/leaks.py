@@ -134,9 +134,12 @@ def _recodings(columns: dict[str, np.ndarray], y: np.ndarray) -> list[str]:
 
 def _corrected_labels(columns: dict[str, np.ndarray], y: np.ndarray) -> list[str]:
     """Return the columns that are the labels, in some coding, but for one row in fifty."""
-    found, n_classes, codes = [], len(set(y)), pd.factorize(y)[0]
+    n_classes, codes = len(set(y)), pd.factorize(y)[0]
+    if len(y) < 50 or not 2 <= n_classes <= 1000:
+        return []
+    found = []
     for name, values in columns.items():
-        if len(y) >= 50 and len(pd.unique(values)) == n_classes in range(2, 1001):
+        if len(pd.unique(values)) == n_classes:
             counts = np.zeros((n_classes, n_classes))
             np.add.at(counts, (codes, pd.factorize(values)[0]), 1)
             is_one_to_one = len(set(counts.argmax(axis=1))) == n_classes

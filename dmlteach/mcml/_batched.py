@@ -1,6 +1,7 @@
 """The fit of ``solver="stochastic"``, in time linear in the rows."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -77,7 +78,7 @@ def _path(
             continue
         if problem is None or not lam:
             problem = BatchedProblem(X, codes, lam > 0, settings)
-        *_, last = adam(problem.start(lam), problem.next_loss, n_steps)
+        (last,) = deque(adam(problem.start(lam), problem.next_loss, n_steps), maxlen=1)
         yield last.L @ problem.T.T
 
 
