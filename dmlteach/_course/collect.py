@@ -17,6 +17,7 @@ from dmlteach._course.download import File, Sender, Upload
 from dmlteach._course.submission import ORIGIN, files_in, folder, notebooks, origin
 
 Work = list[tuple[Upload, File]]
+Origins = dict[Path, dict[str, str]]  # who sent the work in each folder
 # A student's name may begin with a full stop, as that of someone with one name often does.
 _HIDDEN = re.compile(r"(^|/)(\._|__MACOSX/|\.(?![^/]*_assignsubmission_)[^./ ])")
 
@@ -38,18 +39,16 @@ def collect(lab: str, source: Path, when: str | None) -> int:
             by_sender[upload.sender].append((upload, file))
 
     outcomes, collected, withdrawn = Counter[str](), set(), _withdrawn(course)
+    known = {p: origin(p) for p in folder(course, "submitted", ".").glob("*/*/")} | withdrawn
     for sender, work in sorted(by_sender.items()):
-        student = _student_id(course, lab, sender, list(by_sender))
-        named, there = _named(work, lab_files), folder(course, "submitted", lab, student)
-        is_known = _contents(there) == {name: file.content for name, file in named.items()}
-        if not (sender.platform or is_known or _key(student) == _key(sender.name)):
-            # A file's name is no lasting id: the next solution.ipynb may be someone else's.
-            student = _as_spelt(course, safe_name(sender.name))
+        named = _named(work, lab_files)
+        student = _student_id(course, lab, sender, named, known, list(by_sender))
         place = folder(course, "submitted", lab, student)
         if place in withdrawn:
             print(f"  {student} was withdrawn, and is back. To withdraw it again, remove {place}.")
         collected.add(student)
         outcomes[outcome := _put(place, named, work, stamp)] += 1
+        known[place] = origin(place)
         if outcome == "older":
             reason = f"it seems older than {student}'s attempt here, and is kept in earlier/"
             unplaced |= {file.path: reason for _, file in work}
@@ -79,7 +78,7 @@ def _key(name: str) -> str:
     return safe_name(name).casefold()
 
 
-def _withdrawn(course: CourseDirectory) -> dict[Path, dict[str, str]]:
+def _withdrawn(course: CourseDirectory) -> Origins:
     """Return who sent the work that was in each folder that is gone. Their id stays theirs."""
     return {
         place: notes[ledger.SENDER]
@@ -90,15 +89,23 @@ def _withdrawn(course: CourseDirectory) -> dict[Path, dict[str, str]]:
     }
 
 
-def _student_id(course: CourseDirectory, lab: str, sender: Sender, senders: list[Sender]) -> str:
+def _student_id(
+    course: CourseDirectory,
+    lab: str,
+    sender: Sender,
+    named: dict[str, File],
+    known: Origins,
+    senders: list[Sender],
+) -> str:
     """Find the student's folder again, even if it was renamed, and never give one to two people.
 
     Canvas's id lasts, but Moodle gives a new one for each assignment, so there the name must do.
     """
     name, platform_id, platform = sender
-    known = {place: origin(place) for place in folder(course, "submitted", ".").glob("*/*/")}
-    known |= _withdrawn(course)
     namesakes = [place for place, o in known.items() if _key(o.get("name", "")) == _key(name)]
+    if not platform:  # A file's name is no lasting id: the next solution.ipynb may be another's.
+        same = (p.parent.name for p in namesakes if p.name == lab and _holds(p, named))
+        return next(same, _as_spelt(course, safe_name(name)))
     for place, found in known.items():
         is_same = (found.get("platform"), found.get("platform_id")) == (platform, platform_id)
         if is_same and (platform == "Canvas" or (place.name == lab and place in namesakes)):
@@ -136,20 +143,21 @@ def _put(place: Path, named: dict[str, File], work: Work, stamp: str | None) -> 
     """Make the later attempt the one in ``place``. The other goes to ``earlier/``."""
     last = max((upload for upload, _ in work), key=lambda upload: upload.number)
     details = last.sender._asdict() | {"late": last.is_late, "number": last.number}
-    contents, outcome = {name: file.content for name, file in named.items()}, "new"
-    earlier = Path("earlier", place.parent.name, place.name)
-    if place.exists() and _contents(place) == contents:
+    earlier, outcome = Path("earlier", place.parent.name, place.name), "new"
+    if _holds(place, named):
         (place / ORIGIN).write_text(json.dumps(details))
         if stamp and not (place / TIMESTAMP).exists():
             (place / TIMESTAMP).write_text(stamp)
         return "unchanged"
-    if any(_contents(attempt) == contents for attempt in earlier.glob("*/")) and place.exists():
+    numbers = last.number, origin(place).get("number", 0)
+    # Only Canvas's numbers can tell an old download from old work that was handed in again.
+    is_resent = all(numbers) and numbers[0] > numbers[1]
+    if place.exists() and not is_resent and any(_holds(old, named) for old in earlier.glob("*/")):
         return "older"
     spare = next(path for n in count(1) if not (path := earlier / str(n)).exists())
     target = place
     if place.exists():
         ours = max((path.stat().st_mtime for path in files_in(place)), default=0)
-        numbers = last.number, origin(place).get("number", 0)
         is_older = max(file.time for file in named.values()) < ours - 2  # a zip rounds to 2 s
         if all(numbers):
             is_older = numbers[0] < numbers[1]
@@ -172,5 +180,6 @@ def _put(place: Path, named: dict[str, File], work: Work, stamp: str | None) -> 
     return outcome
 
 
-def _contents(place: Path) -> dict[str, bytes]:
-    return {path.relative_to(place).as_posix(): path.read_bytes() for path in files_in(place)}
+def _holds(place: Path, named: dict[str, File]) -> bool:
+    there = {path.relative_to(place).as_posix(): path.read_bytes() for path in files_in(place)}
+    return there == {name: file.content for name, file in named.items()}

@@ -6,8 +6,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from dmlteach._course.handout import report
-from dmlteach._course.layout import lay_out_course
-from dmlteach._course.term import build
 from dmlteach._support.writing import expand_home
 
 
@@ -57,6 +55,8 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 
 def _course(args: argparse.Namespace) -> int:
+    from dmlteach._course.layout import lay_out_course
+
     directory = expand_home(args.directory).resolve()
     report(lay_out_course(directory), directory)
     print(f"The next steps are in {directory / 'README.md'}.")
@@ -64,6 +64,8 @@ def _course(args: argparse.Namespace) -> int:
 
 
 def _build(args: argparse.Namespace) -> int:
+    from dmlteach._course.term import build
+
     for source in args.sources:
         print(*(f"{path} is written." for path in build(expand_home(source))), sep="\n")
     print("The @ lines quote the installed lessons. To change one's words, write them out instead.")

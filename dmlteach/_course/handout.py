@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dmlteach._course import pages
-from dmlteach._course.term import term_files
 from dmlteach._support.resources import NOTEBOOKS
 from dmlteach._support.writing import write_whole
 
@@ -24,6 +23,8 @@ class Copied(NamedTuple):
 
 def copy_lessons(directory: Path) -> Copied:
     """Put the lessons and a contents page in ``directory``, with all else that is unsolved."""
+    from dmlteach._course.term import term_files  # here, or every command would load its parsers
+
     files = _lesson_files(directory) | term_files(directory, for_lecturer=False)
     copied = write_missing(files)
     trust([files[path] for path in copied.written if path.suffix == ".ipynb"])

@@ -14,8 +14,7 @@ def term_files(directory: Path, for_lecturer: bool) -> dict[Path, bytes]:
         place = directory / source.relative_to(TERM)
         if not for_lecturer:
             text = source.read_text("utf-8")
-            is_deck = source.parent.name == "slides"
-            page = typeset.deck(text, has_notes=False) if is_deck else typeset.page(text)
+            page = typeset.deck(text, has_notes=False) if _is_deck(place) else typeset.page(text)
             files[place.with_suffix(".html")] = page
         elif not place.is_file() or place.read_bytes() == source.read_bytes():  # not yet edited
             files |= {place: source.read_bytes()} | _built(source.read_text("utf-8"), place)
@@ -42,10 +41,14 @@ def build(source: Path) -> list[Path]:
     return list(files)
 
 
+def _is_deck(place: Path) -> bool:
+    return place.parent.name.casefold() == "slides"
+
+
 def _built(source: str, place: Path) -> dict[Path, bytes]:
     """The folder that a source is in says what it is."""
     page, folder = place.with_suffix(".html"), place.parent
-    if folder.name.casefold() == "slides":
+    if _is_deck(place):
         pages = {page: True, folder / "without-notes" / page.name: False}
         return {path: typeset.deck(source, has_notes, folder) for path, has_notes in pages.items()}
     files = {page: typeset.page(source, False, folder)}

@@ -2,7 +2,7 @@
 
 A copy of a training row would flatter a model that overfits, and so would a near copy, such as a
 repeated measurement. But near copies cannot be told from a tight cluster, which new rows will
-share. So where there are many, we deal the rows both ways.
+share. So where there are many, we split the rows both ways.
 """
 
 import math
@@ -29,7 +29,7 @@ def dealings(X: Floats, codes: Indices) -> Iterator[list[Indices]]:
 
 
 def _deal(codes: Indices, classes: list[Indices], groups: list[Indices]) -> list[Indices]:
-    """Deal the groups to the folds like cards, class by class, until enough rows are held out.
+    """Give the groups to the folds in turn, class by class, until enough rows are held out.
 
     A class of one group is never held out. A fold is dropped if it leaves no two classmates.
     """

@@ -36,7 +36,7 @@ def compare(
 ) -> Comparison:
     """Say whether a learned metric beats the Euclidean one on these rows, and return the model.
 
-    Everything is prepared, tuned and fitted within five folds, dealt four times (twice from 3,000
+    Everything is prepared, tuned and fitted within five folds, drawn four times (twice from 3,000
     rows). A learner is *better* only if the interval for its gain over the best rival is above 0.
     The rivals are the Euclidean metric, as given and scaled, and guessing.
 

@@ -25,12 +25,12 @@ def sample(codes: Indices, n_rows: int, rng: np.random.Generator) -> Indices:
     return rng.permutation(rows[order[:n_rows]])
 
 
-def deal(codes: Indices, groups: Indices, n_hands: int, rng: np.random.Generator) -> Indices:
-    """Deal whole groups like cards, class by class, and return each row's hand."""
+def partition(codes: Indices, groups: Indices, n_parts: int, rng: np.random.Generator) -> Indices:
+    """Return each row's part. Whole groups go to the parts in turn, class by class."""
     _, first, group = np.unique(groups, return_index=True, return_inverse=True)
     classes = rng.permutation(codes.max() + 1)[codes[first]]
     order = np.lexsort((rng.random(len(first)), classes))
-    return np.argsort(order)[group] % n_hands
+    return np.argsort(order)[group] % n_parts
 
 
 def split(
@@ -52,9 +52,9 @@ def split(
         )
     folds = []
     for _ in range(n_repeats):
-        hands = deal(codes, units, N_FOLDS, rng)
-        for hand in range(N_FOLDS):
-            train, test = np.flatnonzero(hands != hand), np.flatnonzero(hands == hand)
+        parts = partition(codes, units, N_FOLDS, rng)
+        for part in range(N_FOLDS):
+            train, test = np.flatnonzero(parts != part), np.flatnonzero(parts == part)
             if not 1 < len(np.unique(codes[train])) < len(train):
                 raise ValueError(
                     "With a fold held out, the other rows have only one class, or no two rows of "
@@ -62,7 +62,7 @@ def split(
                 )
             searches = [(train, test)]
             if by_class or is_search:  # the learner must not have seen the searched rows either
-                half = deal(codes[test], groups[test], 2, rng) == 0
+                half = partition(codes[test], groups[test], 2, rng) == 0
                 searches = [(test[half], test[~half]), (test[~half], test[half])]
                 if not np.isin(codes[test[half]], codes[test[~half]]).any():
                     raise ValueError(

@@ -250,7 +250,7 @@ def validated_penalty(
     settings: Settings,
     lead: float = 0,
 ) -> float:
-    """Return the best λ on held-out rows. If they can be dealt in two ways, take the larger."""
+    """Return the best λ on held-out rows. If they can be split in two ways, take the larger."""
     lam = 0.0
     for folds in dealings(X, codes):
         if not folds or lam == max(penalties):  # nothing speaks for learning

@@ -90,6 +90,13 @@ def test_the_latest_attempt_is_taken_in_any_order_and_none_is_lost(toy, tmp_path
     assert [path.read_text() for path in toy.glob("earlier/*/toy/*/*.ipynb")] == ["0"]
 
 
+def test_on_canvas_a_student_can_go_back_to_an_earlier_attempt(toy, tmp_path):
+    for number, text in enumerate(["first", "second", "first"], 1):
+        attempt = zipped(tmp_path / "a.zip", {f"ada_7_{number}_a.ipynb": text})
+        assert dmlteach(toy, "collect", "toy", attempt) == 0
+        assert [path.read_text() for path in toy.glob("submitted/*/toy/*.ipynb")] == [text]
+
+
 def test_a_renamed_student_is_found_again_and_late_work_gets_its_time(toy, tmp_path):
     work = as_bytes(filled_in(toy, "toy", RIGHT))
     dmlteach(toy, "collect", "toy", zipped(tmp_path / "a.zip", {"ada_7_1_a.ipynb": b"{}"}))
