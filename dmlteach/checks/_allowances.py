@@ -92,6 +92,14 @@ class Scales:
         for variable, part in zip(self.variables, self.split(x), strict=True):
             variable.save_value(part)
 
+    @property
+    def box(self) -> Floats:
+        """How far each entry may move from the optimum, when duals are judged."""
+        return self.near * self.damping
+
+    def over_box(self, value: Callable[[], Floats]) -> float:
+        return float(self._change(value, self.box))
+
     def of_entries(self, tol: float) -> Floats:
         """Return how far each entry of the variables may be from where it must be."""
         x = np.abs(self.best)

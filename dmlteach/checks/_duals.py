@@ -50,7 +50,7 @@ def in_cone(constraint: Any, dual: Floats) -> tuple[Floats, Any]:
 
 def least_of_lagrangian(cost: Any, others: list[Any], scales: Scales, precision: float) -> float:
     """Return the least cost within the box, under the constraints that have no dual given."""
-    radii = scales.split(scales.near * scales.damping)
+    radii = scales.split(scales.box)
     box = zip(scales.variables, scales.split(scales.best), radii, strict=True)
     limits = [limit for v, x, radius in box for limit in (v >= x - radius, v <= x + radius)]
     for found in findings(cp.Problem(cp.Minimize(cost), others + limits)):

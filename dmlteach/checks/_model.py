@@ -32,6 +32,7 @@ _STRUCTURES = ("symmetric", "diag", "sparsity")  # the attributes that are no pa
 _DECLARED = "what its variable is declared to be"
 _Miss = tuple[str, Floats, Floats]  # what is broken, by how much, and what is allowed
 _CLAIMS = (cp.INFEASIBLE, cp.UNBOUNDED)
+_LINPROG_CLAIMS = {2: cp.INFEASIBLE, 3: cp.UNBOUNDED}  # by SciPy's status
 
 
 class ModelProblem(Problem):
@@ -114,6 +115,8 @@ class ModelProblem(Problem):
         result.optimum = self._optimum if is_solvable else None
         if result.error is not None:
             return
+        if type(returned).__name__ == "OptimizeResult" and returned.get("x") is None:
+            returned = _LINPROG_CLAIMS.get(returned.get("status"), returned)
         if isinstance(returned, str) and returned in _CLAIMS or not is_solvable:
             claim = returned if isinstance(returned, str) else None
             result.answer = claim if claim in _CLAIMS else None
@@ -158,6 +161,11 @@ class ModelProblem(Problem):
         result._record("infeasibility", tol * share, tol, fault)
         if share <= 1:
             rise = self._sign * (float(self._objective()) - self._optimum)
+            if share <= 1e-10 and rise < -self._allowed:
+                raise RuntimeError(
+                    f"A feasible answer to {self.name!r} beats cvxpy's by {-rise:.3g}, so no "
+                    "solver can be judged on it. Scale the inputs, so that the numbers are near 1."
+                )
             how = "worse than the optimum" if rise > 0 else "better than is feasible"
             fault = f"the objective is {how} by {abs(rise):.3g} (allowed: {self._allowed:.3g})"
             fault = fault if np.isfinite(rise) else f"the objective is {self._sign * rise}"
@@ -267,6 +275,8 @@ class ModelProblem(Problem):
             return max(misses)
         given = {id(constraint) for constraint, _ in duals}
         others = [c for c in self._problem.constraints if id(c) not in given]
+        # A distant bound lengthens the reach, but not the box in which the gap is sought.
+        allowed = min(allowed, 2 * max(self._allowed, tol * self._scales.over_box(self._objective)))
         least = _duals.least_of_lagrangian(cost, others, self._scales, allowed / 10)
         gap = self._sign * self._optimum - least
         return gap / allowed, f"the duals leave a gap of {gap:.3g} (allowed: {allowed:.3g})"

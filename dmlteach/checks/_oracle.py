@@ -72,12 +72,12 @@ class _Conic:
         self.c = self._data["c"]
         self.P = sparse.csc_array(self._data.get("P", (len(self.c),) * 2))
         place = np.arange(len(b))
-        is_linear = place < dims.zero + dims.nonneg
-        self.is_inequality = is_linear & (place >= dims.zero)
+        self.is_linear = place < dims.zero + dims.nonneg
+        self.is_inequality = self.is_linear & (place >= dims.zero)
         self.has_impossible_bound = bool(np.any(b[self.is_inequality] == -np.inf))
         norms = abs(A).max(axis=1).toarray().ravel() if A.nnz else np.zeros(len(b))
         self.is_constant = norms == 0
-        norms = np.where(is_linear & (norms > 0), norms, 1)
+        norms = np.where(self.is_linear & (norms > 0), norms, 1)
         is_dropped = self.is_inequality & ((b >= NO_BOUND) | (b > FAR * norms))
         self.has_far_bounds = bool(np.any(is_dropped & (b < NO_BOUND)))
         self.is_constant |= is_dropped
@@ -96,7 +96,7 @@ class _Conic:
     def by_prices(self) -> Self | None:
         """Return the same problem, in which entries of huge price have small units, if any has."""
         prices = np.abs(self.c)
-        usual = 10 * np.quantile(prices[prices > 0], 0.25) if prices.any() else 0.0
+        usual = 10 * np.quantile(prices[prices > 0], 0.25, method="lower") if prices.any() else 0.0
         usual = min(usual, abs(self.P).max() or np.inf)
         if prices.max(initial=0) <= 100 * usual:
             return None
@@ -172,14 +172,16 @@ class _Conic:
         if "Solved" not in str(raw.status):
             return None, x
         primal, dual = self.A @ y + s - b, slope + self.A.T @ z
-        # The optimum may be as far away as the constraints are, however short this step was.
-        slacks = s[self.is_inequality & ~self.is_constant]
-        room = min(np.quantile(slacks, 0.9), np.abs(x).max()) if len(slacks) else 0.0
+        curvature = abs(self.P).max()
+        newton = np.abs(slope[self.P.diagonal() > 0]).max() / curvature if curvature else 0.0
+        # However short this step was, the optimum may be as far away as a constraint is, or a
+        # cone's tip, or the point where the objective levels off.
+        kinds = (s[kind & ~self.is_constant] for kind in (self.is_inequality, ~self.is_linear))
+        room = max([newton, *(np.quantile(np.abs(slacks), 0.9) for slacks in kinds if len(slacks))])
         distances = np.maximum(np.abs(y), np.minimum(np.abs(x), unit))
-        distances = np.maximum(distances, room * np.minimum(self.columns, 1))
+        distances = np.maximum(distances, min(room, np.abs(x).max()) * np.minimum(self.columns, 1))
         error = abs(slope @ y + b @ z) + abs(primal) @ abs(z) + abs(dual) @ distances
         # Where the objective is flat to first order, x is known only to the root of its error.
-        curvature = abs(self.P).max()
         blur = min(np.sqrt(100 * error / curvature), 1e-3 * unit) if curvature else 0.0
         blur = max(blur, 1e-10 * np.abs(x).max(), 1e-7 * unit)
         # The solver leaves each slack times its multiplier tiny, and the larger of the two is real.
@@ -187,7 +189,6 @@ class _Conic:
             self.is_inequality & ~self.is_constant & (np.array(raw.s) > 1e3 * np.array(raw.z))
         )
         slack = _typical(s[is_slack & (s > blur)])
-        newton = np.abs(slope[self.P.diagonal() > 0]).max() / curvature if curvature else 0.0
         lengths = sorted(length for length in (slack, newton) if length > blur)
         return Finding("optimal", (self.c + self.P @ x / 2) @ x, float(error), lengths, blur), x
 

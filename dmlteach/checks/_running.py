@@ -55,7 +55,7 @@ class Runner:
             shot.result.problem = problem
             problem._judge(shot.returned, shot.result, tol)
             yield shot
-            if shot.result.answer is None:
+            if shot.result.answer is None and not shot.result.measures:  # nothing to judge
                 return
 
     def _apart(self, task: tuple[Any, ...]) -> Iterator[Snapshot]:

@@ -272,6 +272,44 @@ def test_a_model_that_cannot_be_judged_gets_a_message_and_no_verdict(model, erro
         check(lambda: [0, 0], model, [{}])
 
 
+def linear(c, A, b):
+    x = cp.Variable(len(c), nonneg=True)
+    return cp.Problem(cp.Minimize(c @ x), [A @ x <= b]), x
+
+
+ONE = np.ones((1, 1))
+INFEASIBLE = {"c": ONE[0], "A": ONE, "b": -ONE[0]}
+UNBOUNDED = {"c": -ONE[0], "A": -ONE, "b": ONE[0]}
+
+
+def test_linprogs_status_is_its_claim():
+    assert check_solver(lambda c, A, b: optimize.linprog(c, A, b), linear, [INFEASIBLE, UNBOUNDED])
+    wrong = check_solver(lambda c, A, b: optimize.linprog(-c, A, b), linear, [UNBOUNDED])
+    assert wrong.first_failure.faults == [
+        "the problem is unbounded, but the solver does not say so"
+    ]
+
+
+def test_a_generator_may_iterate_before_it_makes_its_claim():
+    def solver(c, A, b):
+        yield from 30 * [np.zeros(1)]
+        yield cp.INFEASIBLE
+
+    report = check_solver(solver, linear, [INFEASIBLE, UNBOUNDED])
+    assert [result.passed for result in report.results] == [True, False]
+
+
+def test_a_feasible_answer_that_beats_cvxpys_is_not_failed(monkeypatch):
+    def mistaken(problem):
+        problem.variables()[0].value = np.array([0.5])
+        yield _oracle.Finding("optimal", -0.5, lengths=[0.5])
+
+    check_solver(lambda c, A, b: cp.INFEASIBLE, linear, [INFEASIBLE])  # its eyesight is tested once
+    monkeypatch.setattr("dmlteach.checks._model.findings", mistaken)
+    with pytest.raises(RuntimeError, match="beats cvxpy's by 0.5"):
+        check_solver(lambda c, A, b: b, linear, [{"c": -ONE[0], "A": ONE, "b": ONE[0]}])
+
+
 def test_an_inaccurate_answer_from_cvxpy_is_never_the_truth(monkeypatch):
     monkeypatch.setattr(_oracle, "SETTINGS", [(0.1, 0.5)])  # Clarabel then calls it optimal
     with pytest.raises(RuntimeError, match="no solver can be judged"):

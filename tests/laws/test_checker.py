@@ -401,6 +401,28 @@ def test_a_huge_price_that_is_not_paid_loosens_neither_the_objective_nor_the_dua
     assert not judged(model, (best, -0.01)).passed
 
 
+@pytest.mark.parametrize("price", [1e6, 1e9, 1e12])
+@pytest.mark.parametrize("loss", [cp.sum_squares, cp.norm])
+def test_a_soft_constraint_at_a_huge_price_has_the_hard_ones_optimum(loss, price):
+    def model():
+        x, slack = cp.Variable(2), cp.Variable(nonneg=True)
+        cost = loss(x - np.array([1, 2])) + price * slack
+        return cp.Problem(cp.Minimize(cost), [cp.sum(x) <= 1 + slack]), x
+
+    assert [judged(model, np.array([d, 1 - d])).passed for d in (0.0, 0.25)] == [True, False]
+
+
+@pytest.mark.parametrize("far", [1, 1e4, 1e8])
+def test_a_distant_bound_loosens_no_dual(far):
+    def model():
+        x = cp.Variable(2)
+        cap = x <= 1
+        return cp.Problem(cp.Maximize(np.array([2, 3]) @ x), [cap, x >= -far]), [x, cap]
+
+    duals = (factor * np.array([2.0, 3]) for factor in (1, 0, 2, 1.01))
+    assert [judged(model, (np.ones(2), z)).passed for z in duals] == [True, False, False, False]
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
