@@ -12,12 +12,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
-    MinMaxScaler,
     Normalizer,
     StandardScaler,
 )
 
-from dmlteach.comparison._steps import Columns, ShrunkLDA, take_columns
+from dmlteach.comparison._steps import Columns, MinMax, ShrunkLDA, take_columns
 from dmlteach.mcml import MCML
 from dmlteach.tpdml import TPDMLCV
 
@@ -45,7 +44,7 @@ def euclidean(X: Any, columns: Columns | None, n_train: int) -> dict[str, Steps]
     scalers = {
         AS_GIVEN: StandardScaler(with_std=False),  # far from zero, a search would lose digits
         "Euclidean standardised": StandardScaler(),
-        "Euclidean min-max": MinMaxScaler(),
+        "Euclidean min-max": MinMax(),
     }
     return {
         name: [("columns", columns), ("gaps", gaps), ("scale", scaler)]

@@ -103,6 +103,30 @@ def compare(
     n_voters = class_size * (0.5 if hold_out_classes else 0.8)
     k = min(5 if n_voters >= 5 else 3 if n_voters >= 3 else 1, n_train)
     judge = Judge(X, codes, scoring, k, seed)
+    measure = "MAP@R" if is_search else f"{k}-NN {scoring.replace('_', ' ')}"
+    measure += " on unseen classes" if hold_out_classes else ""
+
+    def compared(folds: list[_folds.Fold], n_units: int) -> Comparison:
+        scores, warned = _scores(judge, candidates, folds, n_jobs, verbose)
+        return Comparison(scores, list(tried), measure, len(rows), n_units, notes + warned)
+
+    result = compared(folds, n_units)
+    if given.looser_groups is not None:
+        looser = given.looser_groups[rows]
+        apart = compared(*_folds.split(codes, looser, hold_out_classes, is_search, n_repeats, rng))
+        result = _more_cautious(result, apart)
+    steps = [*candidates[result.better or result.euclidean], ("knn", KNeighborsClassifier(k))]
+    order = rng.permutation(len(given.y))  # in a sorted file, ties would go to the first class
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", EXPECTED)
+        result.model = pipeline(steps, seed).fit(rows_of(given.X, order), given.y[order])
+    return result
+
+
+def _scores(
+    judge: Judge, candidates: Any, folds: list[_folds.Fold], n_jobs: int | None, verbose: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return each candidate's score in each fold, and a note for each that warned."""
     scores, said = [], []
     with progress_bar(verbose, "Comparing", len(folds)) as bar:
         tasks = (delayed(judge.scores)(candidates, fold) for fold in folds)
@@ -110,17 +134,25 @@ def compare(
             scores.append(found)
             said.append(warned)
             bar.update()
-    for name, texts in pd.DataFrame(said).items():
-        notes.append(f"{name} warned in {texts.count()} folds: {texts.dropna().iloc[0]}.")
+    return pd.DataFrame(scores), [
+        f"{name} warned in {texts.count()} folds: {texts.dropna().iloc[0]}."
+        for name, texts in pd.DataFrame(said).items()
+    ]
 
-    measure = "MAP@R" if is_search else f"{k}-NN {scoring.replace('_', ' ')}"
-    measure += " on unseen classes" if hold_out_classes else ""
-    result = Comparison(pd.DataFrame(scores), list(tried), measure, len(rows), n_units, notes)
-    steps = [*candidates[result.better or result.euclidean], ("knn", KNeighborsClassifier(k))]
-    order = rng.permutation(len(given.y))  # in a sorted file, ties would go to the first class
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", EXPECTED)
-        result.model = pipeline(steps, seed).fit(rows_of(given.X, order), given.y[order])
+
+def _more_cautious(together: Comparison, apart: Comparison) -> Comparison:
+    """With identical rows together, every held-out row is a new combination of values.
+
+    A learner may gain much on those, and nothing on new rows that mostly repeat old ones.
+    """
+    result = apart if together.better and not apart.better else together
+    first, second = (100 * c.table.loc[c.euclidean, "score"] for c in (together, apart))
+    result.notes.append(
+        "The columns have so few values that rows repeat by chance, as new rows will. So a gain "
+        f"had to show twice: with identical rows in one fold, where Euclidean scores {first:.1f}%, "
+        f"and with them spread over the folds, where it scores {second:.1f}%. The table is of the "
+        f"{'first' if result is together else 'second'}."
+    )
     return result
 
 

@@ -19,9 +19,10 @@ NOT_CLASSES = (
     "classes (pandas.qcut does that). If its numbers name classes, pass y.astype(str)."
 )
 _SUBJECT = re.compile(
-    "(subject|patient|participant|user|customer|person|student|speaker|author|animal|donor)"
-    "( ?(no|nr|num|number|name|code))?"
+    "(subj|subject|patient|participant|respondent|user|customer|client|person|student|speaker"
+    "|author|animal|donor|pid|mrn)( ?(no|nr|num|number|#|name|code))?"
 )
+_MANY = 0.05
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty")
 
 
@@ -30,6 +31,7 @@ class Inputs(NamedTuple):
     y: Any
     codes: Indices
     groups: Indices  # a number for each set of rows that no fold may part
+    looser_groups: Indices | None  # the same, but for rows that repeat by chance, if many do
     columns: Columns | None
     notes: list[str]
 
@@ -47,12 +49,18 @@ def read(X: Any, y: Any, groups: Any, keep: Collection[Any]) -> Inputs:
     codes = encode_labels(labels, X.shape[0])[1]
     if np.bincount(codes).max() == 1 or (labels.dtype.kind == "f" and (labels % 1).any()):
         raise ValueError(NOT_CLASSES)
+    if blank := [c for c in pd.unique(labels) if str(c).strip().lower() in ("", "?", "nan")]:
+        raise ValueError(
+            f"y has missing values, written as {str(blank[0])!r}. Fill them in, or drop those "
+            "rows. If that is a class, give it another name."
+        )
     notes: list[str] = []
     if sparse.issparse(X):
         X.sum_duplicates()
         if not np.isfinite(X.data).all():
             raise ValueError("X is sparse and holds NaN or infinity. Fill those values in.")
         columns, ids = None, dict[Any, Any]()
+        features = pd.DataFrame(X.toarray()) if X.shape[1] <= 100 else None
         copies = X @ np.random.default_rng(0).normal(size=X.shape[1])
     else:
         if X.columns.has_duplicates:
@@ -82,7 +90,25 @@ def read(X: Any, y: Any, groups: Any, keep: Collection[Any]) -> Inputs:
         labels = np.array(labels.tolist())
     if labels.dtype.kind not in "biufU":  # such as intervals, which scikit-learn does not take
         labels = labels.astype(str)
-    return Inputs(X, labels, codes, linked(*ties), columns, notes)
+    looser = None
+    if features is not None and n_copies > _MANY * len(copies):
+        unexplained = np.where(_are_likely(features, copies), np.nan, pd.factorize(copies)[0])
+        if (apart := linked(unexplained, *ties[1:])).max() > linked(*ties).max() + _MANY * len(y):
+            looser = apart
+    return Inputs(X, labels, codes, linked(*ties), looser, columns, notes)
+
+
+def _are_likely(features: pd.DataFrame, copies: Any) -> Any:
+    """Return which rows could well be drawn, a column at a time, from the rows unlike them."""
+
+    def n_alike(column: Any) -> Any:
+        values = pd.factorize(column, use_na_sentinel=False)[0]
+        return np.bincount(values)[values]
+
+    expected, own = np.full(len(copies), float(len(copies))), n_alike(copies)
+    for _, column in features.items():
+        expected *= (n_alike(column) - own) / np.maximum(len(copies) - own, 1)
+    return expected > _MANY
 
 
 def linked(*ties: Any) -> Indices:

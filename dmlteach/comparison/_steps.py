@@ -23,7 +23,7 @@ def as_numbers(table: pd.DataFrame) -> Floats:
     for j, (name, column) in enumerate(table.items()):
         try:
             if column.dtype.kind == "O":
-                column = column.astype(object).mask(as_levels(column).to_numpy() == "", np.nan)
+                column = column.astype(object).mask(as_levels(column).isin(GAPS).to_numpy(), np.nan)
             numbers[:, j] = column.to_numpy(np.float64, na_value=np.nan)
         except (ValueError, TypeError) as error:
             raise ValueError(f"Column {name!r} must hold numbers, or gaps: {error}.") from None
@@ -31,15 +31,13 @@ def as_numbers(table: pd.DataFrame) -> Floats:
 
 
 def as_levels(column: pd.Series) -> pd.Series:
-    """Spell each value in one way, since readers differ on " red", "01", "TRUE" and "None"."""
+    """Spell each value in one way, since readers differ on " red", "01" and "TRUE"."""
 
     def spelt(value: Any) -> str:
         text = str(value).strip()
-        if text.casefold() in GAPS:
-            return ""
         if re.fullmatch(r"\d+(\.0*)?", text):
             return text.partition(".")[0].lstrip("0") or "0"
-        return text.casefold() if text.casefold() in ("true", "false") else text
+        return text.casefold() if text.casefold() in {"true", "false", *GAPS} else text
 
     codes, values = pd.factorize(column)
     return pd.Series(np.array([*map(spelt, values), ""], dtype=object)[codes])
@@ -72,7 +70,11 @@ class Columns(TransformerMixin, BaseEstimator):
             raise ValueError(f"X lacks the columns {absent}, which the model was fitted on.")
         parts = [as_numbers(X[self.numbers])]
         for name, levels in self.levels_.items():
-            codes = levels.get_indexer(as_levels(X[name]))
+            values = as_levels(X[name])
+            codes = levels.get_indexer(values)
+            # NA may be a region, so it is no gap beside real ones. But pandas reads it as one.
+            if seen := sorted(GAPS.intersection(levels)):
+                codes[(codes < 0) & values.isin(GAPS)] = levels.get_loc(seen[0])
             if len(levels) < MAX_LEVELS and np.mean(codes < 0) > 0.5:
                 warnings.warn(
                     f"Most rows have a value of {name!r} that was not seen in training, such as "
@@ -90,6 +92,19 @@ class Columns(TransformerMixin, BaseEstimator):
                 f"fitted; got shape {X.shape}."
             )
         return X if set(X.columns) == set(self.columns_) else X.set_axis(self.columns_, axis=1)
+
+
+class MinMax(TransformerMixin, BaseEstimator):
+    """Scale each column to [0, 1]. scikit-learn's scaler takes a range of 1e-15 for none."""
+
+    def fit(self, X: Floats, y: Any = None) -> Self:
+        span = np.ptp(X, axis=0)
+        self.scale_ = 1 / np.where(span > 1e-15 * np.abs(X).max(axis=0), span, 1)
+        self.shift_ = -X.min(axis=0) * self.scale_
+        return self
+
+    def transform(self, X: Floats) -> Floats:
+        return X * self.scale_ + self.shift_
 
 
 class ShrunkLDA(TransformerMixin, BaseEstimator):

@@ -101,6 +101,8 @@ def _mixed(table: Table, name: str, mark: str, mark_is_given: bool, is_kept: boo
     is_amount = are_amounts(distinct) or 2 * sum(map(is_date, distinct)) > len(distinct)
     is_text = values.dtype == object and (is_kept or not is_amount)
     if is_text or name in table.categories:
+        if len(set(cells[~is_filled])) > 1:  # a file has one way to write a gap: NA may be a region
+            is_filled = ~np.isin(cells, ["", "?"])
         return pd.Categorical(pd.Series(cells).where(is_filled))
     _check_numbers(table, name, filled, values, mark, mark_is_given)
     numbers = np.full(len(cells), np.nan)

@@ -71,6 +71,40 @@ def test_a_metric_that_only_finds_the_commonest_class_is_not_better():
     assert result.table.loc[result.euclidean, "high"] < 0
 
 
+@pytest.mark.parametrize("container", [pd.DataFrame, sparse.csr_array])
+def test_a_gain_that_new_rows_would_not_show_is_none(container):
+    """Five answers have 32 combinations, and k-NN on 400 rows has met them all."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2, (400, 5))
+    result = compare(container(X), (X.sum(axis=1) >= 3) ^ (rng.random(400) < 0.05))
+    assert result.better is None
+    assert result.table.loc[result.euclidean, "score"] == pytest.approx(0.95, abs=0.03)
+
+
+def test_copies_that_chance_cannot_explain_hide_no_gain():
+    X, y = buried()
+    result = compare(np.tile(X, (5, 1)), np.tile(y, 5))
+    assert result.better and "by chance" not in str(result)
+
+
+@pytest.mark.parametrize("word", ["NA", "None"])
+def test_a_category_that_reads_like_a_gap_stays_apart_from_real_gaps(word, tmp_path):
+    kinds = np.array([word, None, "EU", "AS"])[np.arange(120) % 4]
+    table = pd.DataFrame({"a": buried()[0][:, 2] / 100, "kind": kinds, "y": np.arange(120) % 2})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    X, y = datasets.load_file(tmp_path / "a.csv", mixed=True)
+    assert compare(X, y).model.score(table, y) == 1
+    # With no real gap beside it, it is the same however a reader gives it.
+    mapped = compare(X.dropna(), y[X.kind.notna()]).model[:-1].transform
+    assert np.array_equal(mapped(table.assign(kind=word)), mapped(table.assign(kind=None)))
+
+
+def test_tiny_units_hide_no_column():
+    X, y = buried()
+    scores = [compare(X * [1, unit, 1, 1, 1], y).table["score"] for unit in (1, 2.0**-70)]
+    assert np.allclose(*(score[["Euclidean min-max", "LDA"]] for score in scores))
+
+
 class Spy(TransformerMixin, BaseEstimator):
     """It fails if it is judged on a row that it has learned from, or on one of that row's group."""
 
@@ -99,7 +133,7 @@ def test_no_learner_sees_the_group_that_judges_it(how, scoring):
         "array": (X, groups),
         "column": (X.assign(who=groups), "who"),
         "index": (X.set_index(pd.Index(groups, name="patient")), None),
-        "id": (X.assign(patient_id=groups), None),
+        "id": (X.assign(**{"Patient #": groups}), None),
         "gap": (X.assign(patient_id=groups, no=np.r_[np.nan, 1:120]), None),
         "name": (X.assign(Subject=groups, nurse_id=np.arange(120) % 12), None),
         "nested": (X.assign(ward=[f"w{group}" for group in groups]), None),
@@ -258,6 +292,7 @@ TABLE = pd.DataFrame(X, columns=list("abcde"))
         ((X, 0 * Y), "only one class"),
         ((X, Y[:-1]), "each of the 120 rows"),
         ((X, np.where(Y, np.nan, 1)), "y has missing"),
+        ((X, np.array(["a", "b", "?"] * 40)), "y has missing"),
         ((X, Y, Y), "only 2 different rows or groups"),
         ((TABLE, Y, "patient"), "got 'patient'"),
         ((TABLE, pd.Series(Y)[::-1]), "different orders"),
