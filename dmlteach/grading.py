@@ -10,16 +10,17 @@ def configure(c: Config) -> None:
     from nbgrader import preprocessors
     from nbgrader.converters import Autograde
 
-    from dmlteach._course import execute, feedback, restore, submission
+    from dmlteach._course import execute, feedback, ledger, restore, submission
 
     c.Autograde.pre_convert_hook = submission.expect_released_names
     c.Autograde.exporter_class = submission.SubmissionExporter
     usual = Autograde()
     c.Autograde.sanitize_preprocessors = [restore.RestoreCells, *usual.sanitize_preprocessors]
-    c.Autograde.autograde_preprocessors = [
-        execute.ExecuteToTheEnd if step is preprocessors.Execute else step
-        for step in usual.autograde_preprocessors
-    ]
+    ours = {
+        preprocessors.Execute: execute.ExecuteToTheEnd,
+        preprocessors.SaveAutoGrades: ledger.SaveForReview,
+    }
+    c.Autograde.autograde_preprocessors = [ours.get(s, s) for s in usual.autograde_preprocessors]
     c.GenerateFeedback.exporter_class = feedback.FeedbackExporter
     # Otherwise nbgrader keeps the old variant, or a page with an old mark, and reports success.
     c.GenerateAssignment.force = c.GenerateFeedback.force = True

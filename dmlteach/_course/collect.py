@@ -108,7 +108,9 @@ def _student_id(
         return next(same, _as_spelt(course, safe_name(name)))
     for place, found in known.items():
         is_same = (found.get("platform"), found.get("platform_id")) == (platform, platform_id)
-        if is_same and (platform == "Canvas" or (place.name == lab and place in namesakes)):
+        # One file alone may only look like Canvas's, so then the name must agree too.
+        is_lasting = platform == "Canvas" and (len(senders) > 1 or place in namesakes)
+        if is_same and (is_lasting or (place.name == lab and place in namesakes)):
             return place.parent.name
     folders = {place.parent.name for place in namesakes} or {safe_name(name)}
     is_shared = sum(_key(other.name) == _key(name) for other in senders) > 1

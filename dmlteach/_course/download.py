@@ -23,6 +23,8 @@ _CANVAS = re.compile(
     r"(?:.*/)?(?P<name>\w*?)_?(?P<late>LATE_)?(?<![^\W_])(?P<id>\d+|anon_[^\W_]+)"
     r"_(?:(?P<number>\d+)_(?P<file>[^/]+)|(?P<page>(?:text|link)\.html))"
 )
+# A date in a file's name, or a lab's number, would pass for Canvas's id of a student.
+_NOT_CANVAS = re.compile(r"(?i)\d{1,4}_\d\d?_\d{1,4}(?!\d)|20\d{6}_\d{4,6}_|(?<=\blab_)\d")
 _COPY = re.compile(r" ?\(\d+\)$|-Copy\d+$")
 
 
@@ -87,8 +89,8 @@ def uploads(paths: list[str], lab_names: list[str]) -> dict[str, Upload]:
     if moodle:
         return {p: Upload(Sender(m[1], m[2] or "", "Moodle"), m[3]) for p, m in moodle.items()}
     canvas = {path: m for path, text in paths_as.items() if (m := _CANVAS.fullmatch(text))}
+    canvas = {p: m for p, m in canvas.items() if not _NOT_CANVAS.match(m.string, m.start("id"))}
     names = {m["id"]: m["name"] for m in canvas.values()}
-    # A date in each file's name would also fit, but it would give several students one id.
     if 2 * len(canvas) > len(paths) and all(names[m["id"]] == m["name"] for m in canvas.values()):
         return {
             path: Upload(

@@ -13,16 +13,29 @@ from typing import Any
 import nbformat
 from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
-from nbgrader.preprocessors import AssignLatePenalties
-from nbgrader.utils import compute_checksum, is_locked, rmtree
+from nbgrader.preprocessors import AssignLatePenalties, SaveAutoGrades
+from nbgrader.utils import compute_checksum, is_grade, is_locked, rmtree
 
 from dmlteach._course.dates import received
-from dmlteach._course.submission import autograded, folder, is_marked, origin
+from dmlteach._course.submission import autograded, folder, grade_id, is_marked, origin
 from dmlteach._support.writing import write_whole
 
 #: For each student, lab and mark given by hand, a hash of the work for which it was given.
 #: Beside them, under a key that no check can have, is who sent that work.
 REVIEWED, SENDER = Path("reviewed.json"), "sent by"
+
+
+class SaveForReview(SaveAutoGrades):
+    """On marking again, nbgrader asks for a review of your marks, but not of your extra credit."""
+
+    def preprocess_cell(self, cell: Any, resources: Any, index: int) -> Any:
+        saved = super().preprocess_cell(cell, resources, index)
+        if is_grade(cell):
+            names = grade_id(cell), self.notebook_id, self.assignment_id, self.student_id
+            grade = self.gradebook.find_grade(*names)
+            grade.needs_manual_grade |= is_by_hand(grade)
+            self.gradebook.db.commit()
+        return saved
 
 
 def settle(course: CourseDirectory, book: Gradebook) -> None:
@@ -55,10 +68,13 @@ def grades(submission: Any) -> list[Any]:
     return [grade for notebook in submission.notebooks for grade in notebook.grades]
 
 
+def is_by_hand(grade: Any) -> bool:
+    return grade.manual_score is not None or bool(grade.extra_credit)
+
+
 def has_your_marks(submission: Any) -> bool:
     comments = (c.manual_comment for notebook in submission.notebooks for c in notebook.comments)
-    marks = (g.manual_score is not None or g.extra_credit for g in grades(submission))
-    return any(marks) or any(comments)
+    return any(map(is_by_hand, grades(submission))) or any(comments)
 
 
 def read_reviewed() -> dict[str, Any]:
@@ -89,7 +105,7 @@ def _review(course: CourseDirectory, submission: Any, reviewed: dict[str, str]) 
     written = {cell.source for cell in cells if cell.source.strip() and not _is_the_labs(cell)}
     work = hashlib.sha256(json.dumps(sorted(written)).encode()).hexdigest()[:16]
     for grade in grades(submission) if paths else ():
-        if grade.manual_score is not None:
+        if is_by_hand(grade):
             shown = f"{work} {grade.auto_score} of {grade.max_score}"
             if not grade.needs_manual_grade:
                 reviewed[grade.name] = shown

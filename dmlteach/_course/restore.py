@@ -1,6 +1,7 @@
 """Give a submission the lab's cells again, once each, around what the student wrote."""
 
 import textwrap
+from itertools import compress
 from typing import Any
 
 from nbformat import NotebookNode
@@ -49,9 +50,12 @@ class RestoreCells(NbGraderPreprocessor):
 
         # nbgrader would give an untouched written answer 0, and show it to nobody.
         blank = [cell for cell in lab.values() if is_solution(cell) and is_grade(cell)]
+        given = {cell.source for cell in resources["released"].cells}
+        added = [not grade_id(cell) and cell.source not in given for cell in cells]
+        has_writing = any(cell.cell_type != "code" for cell in compress(cells, added))
         for n, cell in enumerate(cells):
-            if cell in blank and not all(map(grade_id, cells[max(n - 1, 0) : n + 2])):
-                cell.source += "\n\n*See the cell that the student added beside this one.*"
+            if cell in blank and (has_writing or any(added[max(n - 1, 0) : n + 2])):
+                cell.source += "\n\n*See the cells that the student has added.*"
         nb.cells = cells
         return nb, resources
 

@@ -55,7 +55,8 @@ def rename(old: str, new: str) -> None:
         places = folder(course, "submitted", ".", old).glob("*")
         moves = {place: folder(course, "submitted", place.name, new) for place in places}
         clashes = [place.name for place, to in moves.items() if to.exists()]
-        if clashes := clashes or sorted(_entered(book, old) & _entered(book, new)):
+        twice = sorted(_entered(book, old) & _entered(book, new))
+        if clashes := clashes or [place.name for place in moves if place.name in twice]:
             raise ValueError(
                 f"Both {old} and {new} have work, marks or an extension for {clashes[0]}, so "
                 "nothing is changed. Take back the extension, if that is all. Otherwise: "
@@ -66,6 +67,8 @@ def rename(old: str, new: str) -> None:
         os.renames(place, target)
     spreadsheet.refresh(course)
     print(f"{old} is now {new}.", _next("LAB"))
+    if twice:
+        print(f"In {', '.join(twice)}, {new}'s marks and extension count. {old} keeps its own.")
 
 
 def _move_marks(course: CourseDirectory, book: Gradebook, old: str, new: str) -> None:
@@ -78,12 +81,13 @@ def _move_marks(course: CourseDirectory, book: Gradebook, old: str, new: str) ->
         submission.student = after
         reviewed.setdefault(new, {})[lab] = reviewed.get(old, {}).pop(lab, {})
         for grade in ledger.grades(submission):  # until the work is seen to be the same
-            grade.needs_manual_grade |= grade.manual_score is not None
+            grade.needs_manual_grade |= ledger.is_by_hand(grade)
         ledger.discard(folder(course, "autograded", lab, new))
     for detail in ("first_name", "last_name", "email", "lms_user_id"):
         setattr(after, detail, getattr(after, detail) or getattr(before, detail))
     book.db.commit()
-    book.remove_student(old)
+    if not _entered(book, old):
+        book.remove_student(old)
     ledger.write_reviewed(reviewed)
     for step in ("autograded", "feedback"):
         for made in list(folder(course, step, ".", old).glob("*/")):

@@ -130,7 +130,8 @@ def _marks(
         return {"attention": f"{NOT_MARKED}: {error}"}
     notes = [note for path in autograded(course, lab, student) for note in record(path)["notes"]]
     waiting = [grade for grade in ledger.grades(submission) if grade.needs_manual_grade]
-    if stale := [grade.name for grade in waiting if grade.manual_score is not None]:
+    scored = [g for g in waiting if (g.manual_score, g.auto_score) != (None, None)]
+    if stale := [grade.name for grade in scored if ledger.is_by_hand(grade)]:
         notes.append(f"new work or tests since you marked {', '.join(sorted(stale))}: review them")
     if over := [g.name for g in ledger.grades(submission) if (g.manual_score or 0) > g.max_score]:
         names = ", ".join(sorted(over))

@@ -7,6 +7,7 @@ import os
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from nbformat import v4
 
 from tests.support.courses import as_bytes, model_answers
 from tests.support.lab_cells import LABS, SOURCES, cells, points, read
@@ -150,3 +151,12 @@ def test_a_correction_beats_the_first_attempt_even_with_fewer_answers(name, age,
 def test_the_last_copy_of_a_written_answer_is_in_the_marking_box(tmp_path):
     paste((notebook := solved()).cells, "projection-written", "recap", source="On reflection.")
     assert by_id(restored(tmp_path, notebook)[0])["projection-written"].source == "On reflection."
+
+
+@pytest.mark.parametrize("kind", ["markdown", "code"])
+def test_writing_anywhere_makes_a_blank_answer_wait_for_the_lecturer(kind, tmp_path):
+    notebook = read(RELEASED)
+    blank = by_id(notebook.cells)["projection-written"].source
+    notebook.cells.insert(0, getattr(v4, f"new_{kind}_cell")("# My answers"))
+    found = by_id(restored(tmp_path, notebook)[0])["projection-written"].source
+    assert (found != blank) == (kind == "markdown")

@@ -31,10 +31,19 @@ def test_each_layout_gives_the_sender_and_the_files_own_name(path, sender, name)
     assert uploads([path], ["lab1"])[path][:2] == (sender, name)
 
 
-def test_a_date_in_the_names_is_no_platforms_id():
-    found = uploads(["ada_2027_01_15.ipynb", "bo_2027_01_15.ipynb"], [])
-    assert len({upload.sender for upload in found.values()}) == 2
-    assert not any(upload.sender.platform for upload in found.values())
+@pytest.mark.parametrize(
+    "form",
+    ["{}_2027_01_15", "{}_15_1_2027", "2027_01_15_{}", "{}_20270115_1530_lab", "lab_6_1001_{}"],
+)
+def test_a_date_or_a_labs_number_is_no_platforms_id(form):
+    path = form.format("ada") + ".ipynb"
+    assert uploads([path], [])[path].sender == (form.format("ada"), "", "")
+
+
+def test_lone_files_that_only_look_like_canvass_stay_apart(toy, tmp_path):
+    for name in ("ada", "bo"):
+        dmlteach(toy, "collect", "toy", zipped(tmp_path / "a.zip", {f"{name}_3_1_a.ipynb": name}))
+    assert sorted(path.read_text() for path in toy.glob("submitted/*/toy/*.ipynb")) == ["ada", "bo"]
 
 
 def zipped(path, files, day=1):

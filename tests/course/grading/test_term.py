@@ -9,7 +9,15 @@ import nbformat
 import pytest
 
 from dmlteach._course.dates import parse_time
-from tests.support.courses import feedback, filled_in, hand_in, mark_by_hand, notebook_in, sheet
+from tests.support.courses import (
+    feedback,
+    filled_in,
+    gradebook,
+    hand_in,
+    mark_by_hand,
+    notebook_in,
+    sheet,
+)
 from tests.support.lab_cells import read
 from tests.support.toy_course import RIGHT, dmlteach
 
@@ -224,3 +232,31 @@ def test_partial_credit_is_flagged_when_its_test_now_gives_more(toy):
         term.run("grade", "toy")
         assert ("review them" in sheet(toy, "toy")["ada"]["attention"]) == is_changed
         term.change_a_test()
+
+
+def test_extra_credit_is_flagged_once_the_work_is_new(toy):
+    term = Term(toy)
+    term.submit("ada", "wrong", 10)
+    term.grade()
+    with gradebook(toy) as book:
+        book.find_grade("half-check", "toy", "toy", "ada").extra_credit = 1
+        book.db.commit()
+    for is_new in (False, True):
+        term.run("grade", "toy", "--force")
+        assert ("review them" in sheet(toy, "toy")["ada"]["attention"]) == is_new
+        term.submit("ada", "right", 10)
+
+
+def test_two_ids_with_marks_are_joined_once_one_is_withdrawn_and_lose_none(toy):
+    term = Term(toy)
+    for student in ("ada", "ada2"):
+        term.submit(student, "right", 10)
+    term.run("grade", "toy")
+    for student, mark in [("ada", 1), ("ada2", 3)]:
+        mark_by_hand(toy, student, "toy", {"why": mark})
+    assert dmlteach(toy, "rename", "ada2", "ada") == 1
+    (toy / "submitted/ada2").rename(toy / "withdrawn")
+    assert dmlteach(toy, "rename", "ada2", "ada") == 0
+    (toy / "withdrawn").rename(toy / "submitted/ada2")
+    term.run("grade", "toy")
+    assert [row["score"] for row in sheet(toy, "toy").values()] == ["5.0", "7.0"]
