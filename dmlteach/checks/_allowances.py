@@ -6,7 +6,7 @@ problem, which no shift or added constant alters. A quantity that is 0 has no si
 takes the smaller of its reach and 1. No allowance is under the oracle's precision.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from dmlteach.checks._oracle import FAR, NO_BOUND, Finding, findings
 
 PRECISION = 1e-8  # the oracle's, as a share of the reach
 ROUNDING = 1e-12  # as a share of the numbers that are added up
+_ROWS = Inequality | NonNeg | Equality | Zero
 _SPAN = 10  # a nonlinear formula's reach is a rough guess, so its size may be this much more
 
 
@@ -51,7 +52,7 @@ class Scales:
         largest, length = np.abs(self.best).max(), min(found.lengths, default=0.0)
         if largest <= found.blur:  # the optimum is the origin
             largest = min(length or fallback, 1)
-        self._error, self.damping = found.error, np.ones(len(self.best))
+        self._error = found.error
         # A variable's length is its distance from the farthest plane that limits it.
         lengths = np.zeros(len(self.best))
         for constraint in filter(lambda c: isinstance(c, Inequality | NonNeg), constraints):
@@ -61,18 +62,22 @@ class Scales:
                 distances = np.abs(values[entries.row] / entries.data)
                 is_real = (distances < FAR) & (np.abs(values[entries.row]) < NO_BOUND / 10)
                 np.maximum.at(lengths, entries.col[is_real], distances[is_real])
-        radius = min(largest, self._radius(problem, found))
+        cones = (c for c in constraints if not isinstance(c, _ROWS | cp.SOC))
+        tips = [(arg, False) for cone in cones for arg in cone.args if arg.is_affine()]
+        radius = max(self._radius(curved_arguments(problem), found), self._radius(tips, found))
+        radius = min(largest, radius)
         typical = max([*found.lengths, radius]) or min(largest, 1)
         is_clear = lengths > max(found.blur, 1e-4 * min(typical, largest))
         self.lengths = np.where(is_clear, lengths, typical)
         self.near = np.minimum(self.lengths, largest)
         self.lengths = np.minimum(self.lengths, max(largest, typical))
         self._steps = np.minimum(self.lengths, min(typical, max(largest, length)))
+        self.box = self.near  # how far each entry may move from the optimum, when duals are judged
 
-    def _radius(self, problem: Any, found: Finding) -> float:
+    def _radius(self, arguments: Iterable[tuple[Any, bool]], found: Finding) -> float:
         """Return the typical distance to a curved formula's own origin, such as a ball's centre."""
         radii = []
-        for argument, is_square in curved_arguments(problem):
+        for argument, is_square in arguments:
             values, J = self._linearised(argument)
             if is_square and np.allclose(values, J @ self.best, rtol=1e-9, atol=0):
                 continue  # in xᵀPx + qᵀx, the size of x is only a shift
@@ -92,11 +97,6 @@ class Scales:
         for variable, part in zip(self.variables, self.split(x), strict=True):
             variable.save_value(part)
 
-    @property
-    def box(self) -> Floats:
-        """How far each entry may move from the optimum, when duals are judged."""
-        return self.near * self.damping
-
     def over_box(self, value: Callable[[], Floats]) -> float:
         return float(self._change(value, self.box))
 
@@ -107,13 +107,17 @@ class Scales:
 
     def of_objective(self, tol: float, objective: Any) -> tuple[Any, ...]:
         """`of_formula`, in which a huge price on a few entries does not set the reach."""
-        value = evaluator(objective)
+        value, prices = evaluator(objective), np.zeros(len(self.best))
         with suppress(ValueError, TypeError, NotImplementedError):  # there may be no gradient here
             prices = abs(self._linearised(objective)[1]).toarray()[0] * self._steps
-            if np.isfinite(prices).all() and prices.any():
-                usual = 10 * np.quantile(prices[prices > 0], 0.25)
-                self.damping = usual / np.maximum(prices, usual)
-        return self.of_formula(tol, value, abs(float(value())), self.damping)
+        if not (np.isfinite(prices).all() and prices.any()):
+            return self.of_formula(tol, value, abs(float(value())))
+        usual = 10 * np.quantile(prices[prices > 0], 0.25)
+        limits = self.of_formula(tol, value, abs(float(value())), usual / np.maximum(prices, usual))
+        # Over the box each price must count for as much as the reach, or its dual would go unseen.
+        usual = max(usual, float(limits[1]))
+        self.box = self.near * usual / np.maximum(prices, usual)
+        return limits
 
     def of_formula(
         self, tol: float, value: Callable[[], Floats], own: Any, damping: Floats | None = None
@@ -136,7 +140,7 @@ class Scales:
     def gauge(self, constraint: Any, tol: float) -> Gauge:
         if isinstance(constraint, cp.PSD):
             return self._semidefinite(constraint.args[0], tol)
-        if isinstance(constraint, Inequality | NonNeg | Equality | Zero):
+        if isinstance(constraint, _ROWS):
             value = evaluator(constraint.expr)
             sign = {Inequality: 1, NonNeg: -1}.get(type(constraint))
 
@@ -183,6 +187,9 @@ class Scales:
         b = np.minimum(np.nan_to_num(b), NO_BOUND)
         is_zero, noise = b <= 10 * PRECISION * near, ROUNDING * (terms + np.minimum(b, terms))
         allowed = allowance(tol, terms + b, reach, near, is_zero, noise)
+        # Beside huge entries, the oracle's precision must not swallow a bound of ordinary size.
+        most = max(tol, 1e-4) * np.maximum(terms + b, 1)
+        allowed = np.where(b > noise, np.minimum(allowed, most), allowed)
         return allowed.reshape(formula.shape, order="F"), reach.reshape(formula.shape, order="F")
 
     def _linearised(self, formula: Any) -> tuple[Floats, Any]:

@@ -296,9 +296,17 @@ def _blind_spot(results: list[Result], tol: float) -> str | None:
         idle[f"its input {name}"] = functools.partial(lambda key, r: r.inputs.get(key), name)
     if len(results) > 1:
         idle[f"the answer to {results[0].problem.name!r}"] = lambda _: results[0].expected
+    if any(r.problem._with_zero_duals(r.expected) is not r.expected for r in results):
+        idle["zeros for the duals"] = lambda result: result.expected
     for name, answer in idle.items():
         for result in results:
-            result.problem._judge(answer(result), trial := Result(result.problem), tol)
+            returned = answer(result)
+            if not isinstance(returned, str):
+                returned = result.problem._with_zero_duals(returned)
+            try:
+                result.problem._judge(returned, trial := Result(result.problem), tol)
+            except RuntimeError:  # no verdict, and so no pass
+                break
             if not trial.passed:
                 break
         else:

@@ -45,6 +45,15 @@ class ModelProblem(Problem):
     def _with(self, name: str, inputs: dict[str, Any]) -> Self:
         return type(self)(name, self._model, inputs)
 
+    def _with_zero_duals(self, primal: Any) -> Any:
+        if len(self._asked) == len(self._variables):
+            return primal
+        values = iter(primal if isinstance(primal, tuple) else [primal])
+        return tuple(
+            next(values, None) if isinstance(part, cp.Variable) else np.zeros(_duals.shape(part))
+            for part in self._asked
+        )
+
     def _verify(self, tol: float) -> None:
         problem, least = self._build(), np.inf
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -184,7 +193,8 @@ class ModelProblem(Problem):
         moved = 0.0
         if len(variables) < len(self._scales.variables):
             moved = self._complete([dense(variable.value) for variable in variables])
-            yield [("the constraints, for any value of the rest,", np.array(moved), np.array(1.0))]
+            unit = np.array(max(self._leeway[id(variable)].max() for variable in variables))
+            yield [("the constraints, for any value of the rest,", moved * unit, unit)]
         yield self._of_constraints(is_linear=True)
         if not moved:
             # The rest is taken at the nearest point that has the attributes, so that breaking
@@ -226,16 +236,18 @@ class ModelProblem(Problem):
             return np.inf
         least = max(float(dense(share.value)), 1e-9)
         near = [gap <= (1.1 * least + 1e-3) * leeway for gap, leeway in gaps]
-        is_found = least > 1 or self._solves(
-            problem.objective, problem.constraints + near, self._allowed
+        if least > 1 or self._solves(problem.objective, problem.constraints + near, self._allowed):
+            return least
+        raise RuntimeError(
+            f"cvxpy cannot complete an answer to {self.name!r}, so there is no verdict. Let the "
+            "solver return all the variables."
         )
-        return least if is_found else np.inf
 
-    @staticmethod
-    def _solves(objective: Any, constraints: list[Any], allowed: float) -> bool:
+    def _solves(self, objective: Any, constraints: list[Any], allowed: float) -> bool:
         try:
             for found in findings(cp.Problem(objective, constraints)):
-                if found.status != cp.OPTIMAL or found.error <= max(allowed / 10, 1e-12):
+                enough = max(allowed, abs(found.value - self._optimum), 1e-11) / 10
+                if found.status != cp.OPTIMAL or found.error <= enough:
                     return found.status == cp.OPTIMAL
         except (ValueError, cp.DCPError):  # the answer lies outside a domain, and gives NaN
             pass

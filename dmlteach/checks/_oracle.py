@@ -38,6 +38,10 @@ def findings(problem: Any) -> Iterator[Finding]:
     if conic.has_impossible_bound:
         yield Finding("infeasible")
         return
+    ray = conic.plain_ray()
+    if ray is not None and (found := conic.unbounded(ray, -conic.A @ ray, conic.b, SETTINGS[0])):
+        yield found
+        return
     zero, latest = np.zeros(len(conic.c)), None
     # Each way: the problem, whether to start among the constraints, and whether to rescale x.
     ways = [(conic, False, True), (conic, False, False), (conic.by_columns(), False, True)]
@@ -143,6 +147,14 @@ class _Conic:
             if n_done and unit > last_unit / 100:
                 return
 
+    def plain_ray(self) -> Floats | None:
+        """Return an axis along which the objective falls for ever. Clarabel misses a tiny price."""
+        rise = sparse.coo_array(self.A @ sparse.diags_array(-np.sign(self.c)))
+        is_limit = np.where(self.is_inequality[rise.row], rise.data > 0, rise.data != 0)
+        is_free = (self.c != 0) & (self.P.diagonal() == 0)
+        is_free[rise.col[is_limit]] = False
+        return -np.sign(self.c) * is_free if is_free.any() else None
+
     def centre(self) -> Floats:
         """Return a point among the constraints, which moves with them under a shift."""
         return lsqr(self.A, self.b, atol=1e-14, btol=1e-14, iter_lim=2000)[0]
@@ -167,7 +179,7 @@ class _Conic:
         if "PrimalInfeasible" in str(raw.status):
             return Finding("infeasible") if self._is_infeasible(b, z) else None, None
         if "DualInfeasible" in str(raw.status):
-            return self._unbounded(y, s, b / unit, setting), None
+            return self.unbounded(y, s, b / unit, setting), None
         x, slope = origin + y, c + self.P @ y
         if "Solved" not in str(raw.status):
             return None, x
@@ -217,7 +229,7 @@ class _Conic:
         reach = terms / np.abs(z).sum()
         return bool(-b @ z > max(1e6 * leak * reach, 1e-9 * terms, 1e-12 * np.abs(self.b) @ abs(z)))
 
-    def _unbounded(self, ray: Floats, s: Floats, b: Floats, setting: Any) -> Finding | None:
+    def unbounded(self, ray: Floats, s: Floats, b: Floats, setting: Any) -> Finding | None:
         """It takes a ray along which the objective falls, and a feasible point to start from."""
         size = np.abs(ray).max()
         fall = -self.c @ ray / (np.abs(self.c).max() * size or 1)

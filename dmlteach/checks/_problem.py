@@ -33,6 +33,10 @@ class Problem:
         """Return the problem of the same kind that has other inputs."""
         return type(self)(name, **inputs)  # type: ignore[call-arg]
 
+    def _with_zero_duals(self, primal: Any) -> Any:
+        """Return these values as a solver would, beside any duals that it is asked for."""
+        return primal
+
     def _size(self) -> str:
         shapes = {name: np.shape(value) for name, value in self._inputs().items()}
         return ", ".join(f"{name} {' x '.join(map(str, s))}" for name, s in shapes.items() if s)

@@ -299,9 +299,8 @@ def _show(name: str, value: Any, digits: int = 4) -> str:
     if array.dtype.kind != "f":
         return f"{prefix}{array.tolist()}"
     # What is only rounding noise is shown as 0.
-    noise = 1e-6 if name.startswith("expected") else 1e-8
-    array = np.where(
-        np.abs(array) <= noise * np.abs(array[np.abs(array) < 1e19]).max(initial=0), 0.0, array
-    )
+    noise = {"expected": 1e-6, "returned": 1e-8}.get(name.partition("[")[0], 1e-15)
+    largest = min(np.abs(array[np.abs(array) < 1e19]).max(initial=0), 1e3)
+    array = np.where(np.abs(array) <= noise * largest, 0.0, array)
     text = _as_text(array, prefix, {"float_kind": lambda number: f"{number:.{digits}g}"})
     return prefix + (text.replace("\n" + " " * len(prefix), "") if array.size <= 8 else text)

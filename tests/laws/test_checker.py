@@ -423,6 +423,55 @@ def test_a_distant_bound_loosens_no_dual(far):
     assert [judged(model, (np.ones(2), z)).passed for z in duals] == [True, False, False, False]
 
 
+@given(seed=st.integers(0, 10**6), n_active=st.integers(1, 7), unit=POWERS)
+@settings(max_examples=8, phases=[Phase.generate])
+def test_wrong_duals_fail_however_few_bounds_bind(seed, n_active, unit):
+    a = unit * np.random.default_rng(seed).uniform(0.5, 2, 8)
+    a[:n_active] *= -1
+
+    def model():
+        x = cp.Variable(8)
+        sign = x >= 0
+        return cp.Problem(cp.Minimize(cp.sum_squares(x - a)), [sign]), [x, sign]
+
+    answers = [(a.clip(0), factor * (-a).clip(0)) for factor in (2, 0, 20)]
+    assert [judged(model, answer).passed for answer in answers] == [True, False, False]
+
+
+def test_duals_that_are_always_zero_are_a_blind_spot():
+    def model(a):
+        x = cp.Variable(2)
+        sign = x >= 0
+        return cp.Problem(cp.Minimize(cp.sum_squares(x - 2 * a)), [sign]), [x, sign]
+
+    def report(a):
+        return check_solver(lambda a: (2 * a.clip(0), 4 * (-a).clip(0)), model, [{"a": np.r_[a]}])
+
+    assert [report([1.0, b]).blind_to for b in (2, -2)] == ["zeros for the duals", None]
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e3, 1e6])
+@pytest.mark.parametrize("has_slack", [False, True])
+def test_a_semidefinite_cone_sets_the_length_of_its_problem(unit, has_slack):
+    C = unit * np.outer(*2 * [[1, 0.7, 1.3, 1.1]])
+
+    def model():
+        y, S = cp.Variable(4), cp.Variable((4, 4), PSD=True)
+        cone = cp.diag(y) - C == S if has_slack else cp.diag(y) - C >> 0
+        return cp.Problem(cp.Minimize(cp.sum(y)), [cone]), y
+
+    assert [judged(model, C.sum(1) * (1 - e)).passed for e in (1e-6, 1e-2)] == [True, False]
+
+
+def test_a_huge_entry_hides_neither_a_ray_nor_a_contradiction():
+    none, rows = np.full(3, np.inf), np.eye(2)[[0, 1, 1]]
+    ray = {"P": np.diag([1.0, 0]), "q": -np.r_[1e4, 1e-4], "l": np.r_[1.0, 0, 0], "u": none}
+    assert judged(models.qp, cp.UNBOUNDED, A=rows, **ray)
+    clash = {"P": np.eye(2), "q": np.zeros(2), "l": np.r_[1e9, 1, -1], "u": np.r_[none[:2], 0]}
+    with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
+        assert not judged(models.qp, np.r_[1e9, 0.5], A=rows, **clash)
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
