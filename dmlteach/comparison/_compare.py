@@ -13,6 +13,7 @@ from dmlteach._support.progress import progress_bar
 from dmlteach._support.validation import Indices, as_generator, check_choice, check_count
 from dmlteach.comparison import _candidates, _folds, _inputs
 from dmlteach.comparison._candidates import LOGISTIC, pipeline
+from dmlteach.comparison._groups import N_FOLDS
 from dmlteach.comparison._judge import EXPECTED, Judge, rows_of
 from dmlteach.comparison._result import Comparison
 
@@ -86,7 +87,7 @@ def compare(
     X, (codes, classes) = rows_of(given.X, rows), pd.factorize(given.y[rows])
     width = _check_labels(X, codes, classes, given.columns)
     class_size = np.median(np.bincount(codes)[codes])
-    if is_search and class_size < 2 * _folds.N_FOLDS and not hold_out_classes:
+    if is_search and class_size < 2 * N_FOLDS and not hold_out_classes:
         hold_out_classes = True
         notes.append("The classes are too small to split for a search, so whole ones are held out.")
     n_repeats = 4 if len(rows) < 3000 else 2
@@ -102,7 +103,8 @@ def compare(
 
     n_voters = class_size * (0.5 if hold_out_classes else 0.8)
     k = min(5 if n_voters >= 5 else 3 if n_voters >= 3 else 1, n_train)
-    judge = Judge(X, codes, scoring, k, seed)
+    sizes = np.bincount(given.codes)[pd.unique(given.codes[rows])]
+    judge = Judge(X, codes, sizes / sizes.sum(), scoring, k, seed)
     measure = "MAP@R" if is_search else f"{k}-NN {scoring.replace('_', ' ')}"
     measure += " on unseen classes" if hold_out_classes else ""
 

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmlteach._support.validation import Indices
-from dmlteach.comparison._inputs import linked
-
-N_FOLDS = 5
+from dmlteach.comparison._groups import N_FOLDS, linked
 
 
 class Fold(NamedTuple):

@@ -1,4 +1,4 @@
-"""From what the user gives to features, labels, and the rows that must stay together."""
+"""From what the user gives to features, labels and groups."""
 
 import re
 from collections.abc import Collection
@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from dmlteach._support.validation import Indices, as_labels, check_unmasked, encode_labels
+from dmlteach.comparison._groups import N_FOLDS, as_ids, linked, subjects, without_chance
 from dmlteach.comparison._steps import GAPS, MAX_LEVELS, Columns, as_levels, as_numbers
 from dmlteach.files import leaks
 from dmlteach.files.cells import NUMBERS_THE_ROWS, are_amounts, is_date
@@ -22,7 +22,6 @@ _SUBJECT = re.compile(
     "(subj|subject|patient|participant|respondent|user|customer|client|person|student|speaker"
     "|author|animal|donor|pid|mrn)( ?(no|nr|num|number|#|name|code))?"
 )
-_MANY = 0.05
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty")
 
 
@@ -49,12 +48,8 @@ def read(X: Any, y: Any, groups: Any, keep: Collection[Any]) -> Inputs:
     codes = encode_labels(labels, X.shape[0])[1]
     if np.bincount(codes).max() == 1 or (labels.dtype.kind == "f" and (labels % 1).any()):
         raise ValueError(NOT_CLASSES)
-    if blank := [c for c in pd.unique(labels) if str(c).strip().lower() in ("", "?", "nan")]:
-        raise ValueError(
-            f"y has missing values, written as {str(blank[0])!r}. Fill them in, or drop those "
-            "rows. If that is a class, give it another name."
-        )
     notes: list[str] = []
+    _check_spelling([str(label) for label in pd.unique(labels)], notes)
     if sparse.issparse(X):
         X.sum_duplicates()
         if not np.isfinite(X.data).all():
@@ -72,53 +67,35 @@ def read(X: Any, y: Any, groups: Any, keep: Collection[Any]) -> Inputs:
         for name in columns.categories:
             features[features.shape[1]] = pd.factorize(as_levels(X[name]))[0]
         copies = pd.util.hash_pandas_object(features, index=False).to_numpy()
-    ties = [copies]
     if n_copies := len(copies) - len(pd.unique(copies)):
         notes.append(f"Rows that repeat another ({n_copies:,}) were kept in its fold.")
-    if groups is not None:
-        ties.append(_column("groups", groups, X.shape[0], index))
-    for name, values in ids.items() if groups is None else ():
-        n_values = len(pd.unique(values))
-        if not max(codes.max() + 1, 9) < n_values < len(values) - n_copies:
-            continue
-        if linked(*ties, values).max() >= 9:
-            notes.append(f"Rows that share a value of {name!r} were kept in one fold.")
-            ties.append(values)
-        else:
-            notes.append(f"{name!r} would link nearly all rows. If it matters, pass it as groups.")
+    if groups is None:
+        ties = subjects(ids, copies, codes, notes)
+    else:
+        ties = [as_ids(_column("groups", groups, X.shape[0], index))]
+        if ties[0].isna().any():
+            raise ValueError("groups has empty values. Fill them in, or drop those rows.")
     if labels.dtype == object:
         labels = np.array(labels.tolist())
     if labels.dtype.kind not in "biufU":  # such as intervals, which scikit-learn does not take
         labels = labels.astype(str)
-    looser = None
-    if features is not None and n_copies > _MANY * len(copies):
-        unexplained = np.where(_are_likely(features, copies), np.nan, pd.factorize(copies)[0])
-        if (apart := linked(unexplained, *ties[1:])).max() > linked(*ties).max() + _MANY * len(y):
-            looser = apart
-    return Inputs(X, labels, codes, linked(*ties), looser, columns, notes)
+    looser = None if features is None else without_chance(features, copies, ties)
+    return Inputs(X, labels, codes, linked(copies, *ties), looser, columns, notes)
 
 
-def _are_likely(features: pd.DataFrame, copies: Any) -> Any:
-    """Return which rows could well be drawn, a column at a time, from the rows unlike them."""
-
-    def n_alike(column: Any) -> Any:
-        values = pd.factorize(column, use_na_sentinel=False)[0]
-        return np.bincount(values)[values]
-
-    expected, own = np.full(len(copies), float(len(copies))), n_alike(copies)
-    for _, column in features.items():
-        expected *= (n_alike(column) - own) / np.maximum(len(copies) - own, 1)
-    return expected > _MANY
-
-
-def linked(*ties: Any) -> Indices:
-    """Number the sets of rows that are linked by sharing a value in any of these arrays."""
-    rows, ends = np.arange(len(ties[0])), np.zeros(0, dtype=np.intp)
-    for tie in map(np.asarray, ties):  # link each row to the first that has its value
-        _, first, value = np.unique(pd.factorize(tie)[0], return_index=True, return_inverse=True)
-        ends = np.append(ends, np.where(pd.isna(tie), rows, first[value]))
-    links = sparse.coo_array((np.ones(len(ends)), (np.tile(rows, len(ties)), ends)), 2 * rows.shape)
-    return connected_components(links, directed=False)[1]
+def _check_spelling(classes: list[str], notes: list[str]) -> None:
+    first: dict[str, str] = {}
+    for name in classes:
+        if name.strip().lower() in ("", "?", "nan"):
+            raise ValueError(
+                f"y has missing values, written as {name!r}. Fill them in, or drop those rows. "
+                "If that is a class, give it another name."
+            )
+        other = first.setdefault(name.strip().casefold(), name)
+        if other != name and other.strip() == name.strip():
+            raise ValueError(f"y has both {other!r} and {name!r}. Strip the labels of spaces.")
+        if other != name and len(name) > 1:
+            notes.append(f"{other!r} and {name!r} were taken for two classes.")
 
 
 def _column(name: str, values: Any, n_rows: int, index: pd.Index | None) -> Any:
@@ -151,24 +128,25 @@ def _features(
     filled = {text: column.to_numpy(values[as_text[text]].dtype) for text, column in series.items()}
     found = leaks.find(filled, codes, str(getattr(y, "name", "")))
     reasons = {as_text[text]: reason for text, reason in found.items()}
-    subjects = []
+    naming = []
     for name, column in values.items():
         n_values, is_text = len(pd.unique(column)), column.dtype == object
         if is_text and n_values > max(MAX_LEVELS, len(X) / 2):
             reasons.setdefault(name, NUMBERS_THE_ROWS)
-        if n_values >= 10 and _SUBJECT.fullmatch(leaks.words(str(name))):
+        is_subject = _SUBJECT.fullmatch(leaks.words(str(name)))
+        if is_subject and n_values >= N_FOLDS:
             reasons.setdefault(name, NUMBERS_THE_ROWS)
         # Many categories, each within one class, are subjects by any name.
         is_nested = is_text and len(set(zip(column, codes, strict=True))) == n_values
-        if is_nested or reasons.get(name) == NUMBERS_THE_ROWS:
-            subjects.append(name)
+        if is_subject or (is_nested and n_values >= 10) or reasons.get(name) == NUMBERS_THE_ROWS:
+            naming.append(name)
     for name in (name for name in X if name in reasons and name not in keep):
         notes.append(f"Column {name!r} {reasons[name]}, and was left out; keep={name!r} keeps it.")
     used = [name for name in X if name in keep or name not in reasons]
     if not used:
         raise ValueError(" ".join(["No column is left to learn from.", *notes]))
     numbers = [name for name in used if values[name].dtype != object]
-    ids = {name: X[name].to_numpy() for name in subjects}
+    ids = {name: X[name].to_numpy() for name in naming}
     ids |= {name: X.index.get_level_values(name).to_numpy() for name in X.index.names if name}
     ids = dict(sorted(ids.items(), key=lambda item: -len(pd.unique(item[1]))))
     return Columns(numbers, [name for name in used if values[name].dtype == object]), ids

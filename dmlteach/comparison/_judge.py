@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 
-from dmlteach._support.validation import Indices
+from dmlteach._support.validation import Floats, Indices
 from dmlteach.comparison._candidates import GUESSING, Steps, pipeline
-from dmlteach.comparison._folds import N_FOLDS, Fold
+from dmlteach.comparison._folds import Fold
+from dmlteach.comparison._groups import N_FOLDS
 from dmlteach.neighbors import retrieval_scores
 
 #: Warnings about small classes and useless features, of which the scores say enough.
@@ -25,6 +26,7 @@ def rows_of(X: Any, rows: Indices) -> Any:
 class Judge(NamedTuple):
     X: Any
     codes: Indices
+    shares: Floats  # of the classes in the whole table, where a sample favours the rare ones
     scoring: str
     k: int
     seed: int
@@ -62,7 +64,7 @@ class Judge(NamedTuple):
             return float(np.mean([self._search(model, *search) for search in fold.searches]))
         sizes = np.bincount(codes)
         # Weights over all the folds, so that a class counts the same wherever its rows fall.
-        weights = np.full(len(sizes), 1 / len(codes))
+        weights = self.shares / sizes
         if self.scoring == "balanced_accuracy":
             weights = 1 / (len(sizes) * sizes)
         total = 0.0

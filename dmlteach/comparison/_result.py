@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from dmlteach.comparison._candidates import GUESSING, LOGISTIC
-from dmlteach.comparison._folds import N_FOLDS
+from dmlteach.comparison._groups import N_FOLDS
 
 _LEVEL = 0.05  # the chance that some learner is wrongly called better
 

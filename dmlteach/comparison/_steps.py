@@ -75,9 +75,9 @@ class Columns(TransformerMixin, BaseEstimator):
             # NA may be a region, so it is no gap beside real ones. But pandas reads it as one.
             if seen := sorted(GAPS.intersection(levels)):
                 codes[(codes < 0) & values.isin(GAPS)] = levels.get_loc(seen[0])
-            if len(levels) < MAX_LEVELS and np.mean(codes < 0) > 0.5:
+            if len(levels) < MAX_LEVELS and np.any(codes < 0):
                 warnings.warn(
-                    f"Most rows have a value of {name!r} that was not seen in training, such as "
+                    f"Some rows have a value of {name!r} that was not seen in training, such as "
                     f"{X[name].iloc[codes.argmin()]!r}. It counts as none of {list(levels[:5])}.",
                     stacklevel=2,
                 )

@@ -1,5 +1,6 @@
 """Cells of text: which of them are numbers, and the table that holds them."""
 
+import calendar
 import re
 from array import array
 from collections.abc import Collection, Iterable
@@ -15,6 +16,8 @@ NO_ROWS = "it holds no rows of data. Check that the right sheet was saved."
 GROUPING = {".": ", '’\xa0\u202f", ",": ". '’\xa0\u202f"}
 _FORM = r"[-+−]?(?:(?:\d+|[1-9]\d{0,2}(?:[%s]\d{3})+)(?:[%s]\d*)?|[%s]\d+)(?:[eE][-+−]?\d+)?"
 NUMBER = {mark: re.compile(_FORM % (GROUPING[mark], mark, mark)) for mark in GROUPING}
+_MONTHS = "|".join(f"{name[:3]}({name[3:]})?" for name in calendar.month_name[1:])
+_DATE = re.compile(rf"(?i)\d+[-/.]\w+[-/.]\d+|\d+:\d\d|(\d\d? )?({_MONTHS})[- ]\d")
 _AMOUNT = re.compile(r"[-+−<>$€£]? ?[\d.,]*\d ?[%€a-zA-Zµ°/²]{0,5}")
 
 
@@ -31,7 +34,7 @@ def are_amounts(distinct: Collection[str]) -> bool:
 
 
 def is_date(cell: str) -> bool:
-    return bool(re.match(r"\d+[-/.]\w+[-/.]\d+|\d+:\d\d", cell))
+    return bool(_DATE.match(cell))
 
 
 def to_numbers(cells: Iterable[str], mark: str) -> np.ndarray:

@@ -19,7 +19,7 @@ from sklearn.random_projection import GaussianRandomProjection
 import dmlteach
 from dmlteach import TPDML, datasets
 from dmlteach.cli import main
-from dmlteach.comparison import Comparison, _folds, _inputs
+from dmlteach.comparison import Comparison, _folds, _groups
 from dmlteach.comparison._steps import ShrunkLDA
 
 
@@ -122,12 +122,14 @@ class Spy(TransformerMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize(
-    "how", ["array", "column", "index", "id", "gap", "name", "nested", "copies"]
+    "how", ["array", "column", "index", "id", "gap", "name", "nested", "copies", "spelt", "merged"]
 )
 @pytest.mark.parametrize("scoring", ["accuracy", "map_at_r"])
 def test_no_learner_sees_the_group_that_judges_it(how, scoring):
     rng = np.random.default_rng(0)
-    groups = rng.permutation(np.repeat(np.arange(40), 3))
+    groups = np.repeat(np.arange(40), 3)
+    groups = groups if how == "merged" else rng.permutation(groups)
+    spelt = [("P{}", "p{}", "P{} ")[k % 3].format(group) for k, group in enumerate(groups)]
     X = pd.DataFrame({"a": rng.normal(size=40)[groups], "b": rng.normal(size=120)})
     inputs = {
         "array": (X, groups),
@@ -137,6 +139,8 @@ def test_no_learner_sees_the_group_that_judges_it(how, scoring):
         "gap": (X.assign(patient_id=groups, no=np.r_[np.nan, 1:120]), None),
         "name": (X.assign(Subject=groups, nurse_id=np.arange(120) % 12), None),
         "nested": (X.assign(ward=[f"w{group}" for group in groups]), None),
+        "spelt": (X.assign(patient=spelt), None),
+        "merged": (X.assign(patient=np.where(np.arange(120) % 3, None, spelt)), None),
         "copies": (X.assign(b=0.0), None),
     }
     table, given = inputs[how]
@@ -162,8 +166,23 @@ def test_each_row_is_judged_once_a_repeat_and_never_by_its_own_group(seed, by_cl
             assert not (is_search and set(groups[searched]) & set(groups[train]))
 
 
+@pytest.mark.parametrize("n_classes", [2, 12])
+def test_a_few_subjects_are_held_out_and_too_few_are_named(n_classes):
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(8), 24)
+    X = pd.DataFrame({"a": rng.normal(size=8)[who], "b": rng.normal(size=192), "patient": who})
+    y = rng.integers(n_classes, size=192)
+    assert "kept in one fold" in str(compare(X, y, None, Spy()))
+    assert "too few values" in str(compare(X.assign(patient=who % 3), y))
+
+
+def test_a_sample_that_favours_the_rare_classes_keeps_the_tables_accuracy():
+    y = np.r_[np.zeros(900, int), np.arange(100) % 10 + 1]
+    result = compare(np.random.default_rng(0).normal(size=(1000, 2)), y, max_rows=200)
+    assert result.table.loc["guessing", "score"] == pytest.approx(0.9)
+
+
 def test_groups_that_share_a_row_are_one():
-    assert _inputs.linked([0, 0, 1, 1, 2, 3], [5, 6, 6, 7, np.nan, np.nan]).tolist() == [0] * 4 + [
+    assert _groups.linked([0, 0, 1, 1, 2, 3], [5, 6, 6, 7, np.nan, np.nan]).tolist() == [0] * 4 + [
         1,
         2,
     ]
@@ -293,6 +312,9 @@ TABLE = pd.DataFrame(X, columns=list("abcde"))
         ((X, Y[:-1]), "each of the 120 rows"),
         ((X, np.where(Y, np.nan, 1)), "y has missing"),
         ((X, np.array(["a", "b", "?"] * 40)), "y has missing"),
+        ((X, np.array(["a", "b", "a "] * 40)), "both 'a' and 'a '"),
+        ((TABLE.assign(c=[f"{day % 9} May 2024" for day in range(120)]), Y), "'c' holds values"),
+        ((TABLE.assign(c=["Feb-24", "January 2024"] * 60), Y), "'c' holds values"),
         ((X, Y, Y), "only 2 different rows or groups"),
         ((TABLE, Y, "patient"), "got 'patient'"),
         ((TABLE, pd.Series(Y)[::-1]), "different orders"),
