@@ -14,7 +14,7 @@ from dmlteach._course import download, ledger, spreadsheet
 from dmlteach._course.course import open_course
 from dmlteach._course.dates import TIMESTAMP, parse_time
 from dmlteach._course.download import File, Sender, Upload
-from dmlteach._course.submission import ORIGIN, files_in, folder, notebooks, origin
+from dmlteach._course.submission import ORIGIN, digest, files_in, folder, notebooks, origin
 
 Work = list[tuple[Upload, File]]
 Origins = dict[Path, dict[str, str]]  # who sent the work in each folder
@@ -145,13 +145,20 @@ def _put(place: Path, named: dict[str, File], work: Work, stamp: str | None) -> 
     """Make the later attempt the one in ``place``. The other goes to ``earlier/``."""
     last = max((upload for upload, _ in work), key=lambda upload: upload.number)
     details = last.sender._asdict() | {"late": last.is_late, "number": last.number}
+    details["digest"] = digest({name: file.content for name, file in named.items()})
     earlier, outcome = Path("earlier", place.parent.name, place.name), "new"
+    before = origin(place)
+    is_repeat = all(before.get(key) == details[key] for key in ("digest", "number"))
+    if before.get("platform") and not last.sender.platform:  # as by e-mail: the platform's id lasts
+        details = before
     if _holds(place, named):
         (place / ORIGIN).write_text(json.dumps(details))
         if stamp and not (place / TIMESTAMP).exists():
             (place / TIMESTAMP).write_text(stamp)
         return "unchanged"
-    numbers = last.number, origin(place).get("number", 0)
+    if is_repeat:
+        return "left as you changed it"
+    numbers = last.number, before.get("number", 0)
     # Only Canvas's numbers can tell an old download from old work that was handed in again.
     is_resent = all(numbers) and numbers[0] > numbers[1]
     if place.exists() and not is_resent and any(_holds(old, named) for old in earlier.glob("*/")):

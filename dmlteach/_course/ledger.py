@@ -5,7 +5,6 @@ Here each is worked out afresh, so that the order in which things happened leave
 """
 
 import contextlib
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,15 @@ from nbgrader.preprocessors import AssignLatePenalties, SaveAutoGrades
 from nbgrader.utils import compute_checksum, is_grade, is_locked, rmtree
 
 from dmlteach._course.dates import received
-from dmlteach._course.submission import autograded, folder, grade_id, is_marked, origin
+from dmlteach._course.submission import (
+    autograded,
+    digest,
+    folder,
+    grade_id,
+    is_marked,
+    origin,
+    record,
+)
 from dmlteach._support.writing import write_whole
 
 #: For each student, lab and mark given by hand, a hash of the work for which it was given.
@@ -102,11 +109,14 @@ def _review(course: CourseDirectory, submission: Any, reviewed: dict[str, str]) 
     """A mark stands for the work and the test's result that were shown when it was given."""
     paths = autograded(course, submission.name, submission.student_id)
     cells = [cell for path in paths for cell in nbformat.read(path, 4).cells]
-    written = {cell.source for cell in cells if cell.source.strip() and not _is_the_labs(cell)}
-    work = hashlib.sha256(json.dumps(sorted(written)).encode()).hexdigest()[:16]
+    own = [cell for cell in cells if cell.source.strip() and not _is_the_labs(cell)]
+    written = {json.dumps([c.source, c.get("attachments") or {}], sort_keys=True) for c in own}
+    beside = [record(path).get("beside") for path in paths]
+    work = digest({"work": json.dumps([sorted(written), beside]).encode()})
+    points = {grade_id(cell): cell.metadata.nbgrader.points for cell in cells if is_grade(cell)}
     for grade in grades(submission) if paths else ():
         if is_by_hand(grade):
-            shown = f"{work} {grade.auto_score} of {grade.max_score}"
+            shown = f"{work} {grade.auto_score} of {points.get(grade.name)}"
             if not grade.needs_manual_grade:
                 reviewed[grade.name] = shown
             grade.needs_manual_grade = reviewed.get(grade.name) != shown

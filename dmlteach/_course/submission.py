@@ -139,7 +139,16 @@ def read_submission(place: Path, released: Path) -> NotebookNode:
     in_lab = {path.name for path in released.parent.iterdir()} - {released.name}
     if rest := [path for path in paths if path != copy.path and path.name not in in_lab]:
         notes.append(f"not marked: {_names(rest)}")
-    return v4.new_notebook(cells=copy.cells, metadata={"dmlteach": {"notes": notes}})
+    # An answer may show a picture that lies beside the notebook.
+    others = [p for p in rest if ".ipynb" not in p.name.lower() and os.access(p, os.R_OK)]
+    beside = digest({path.name: path.read_bytes() for path in others})
+    metadata = {"dmlteach": {"notes": notes, "beside": beside}}
+    return v4.new_notebook(cells=copy.cells, metadata=metadata)
+
+
+def digest(files: dict[str, bytes]) -> str:
+    parts = sorted((name, hashlib.sha256(content).hexdigest()) for name, content in files.items())
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def _latest(copies: list[_Copy]) -> _Copy:

@@ -112,7 +112,7 @@ class Scales:
             prices = abs(self._linearised(objective)[1]).toarray()[0] * self._steps
         if not (np.isfinite(prices).all() and prices.any()):
             return self.of_formula(tol, value, abs(float(value())))
-        usual = 10 * np.quantile(prices[prices > 0], 0.25)
+        usual = 10 * float(np.quantile(prices[prices > 0], 0.25))
         limits = self.of_formula(tol, value, abs(float(value())), usual / np.maximum(prices, usual))
         # Over the box each price must count for as much as the reach, or its dual would go unseen.
         usual = max(usual, float(limits[1]))

@@ -1,5 +1,6 @@
 """From a platform's download to submitted/."""
 
+import os
 import shutil
 import zipfile
 
@@ -195,3 +196,20 @@ def test_a_renamed_files_name_gives_nobody_elses_work_to_that_student(toy, tmp_p
     assert collect("Cy's", 2) == {"cy": "Cy's"}
     assert collect("Di's", 3) == {"cy": "Cy's", "mine": "Di's"}
     assert uploads(["Untitled2.ipynb"], []) == {}
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_work_that_came_by_email_outlasts_a_fresh_download_of_the_old(toy, tmp_path, by_hand):
+    def collect(name, text, day):
+        dmlteach(toy, "collect", "toy", zipped(tmp_path / "a.zip", {name: text}, day))
+        return [(p.parts[-3], p.read_text()) for p in toy.glob("submitted/*/toy/*.ipynb")]
+
+    collect(moodle := "Ada_7_assignsubmission_file/a.ipynb", "old", 1)
+    dmlteach(toy, "rename", "Ada", "s1")
+    if by_hand:
+        (path := toy / "submitted/s1/toy/toy.ipynb").write_text("new")
+        os.utime(path, (0, 0))
+    else:
+        collect("s1.ipynb", "new", 2)
+    assert collect(moodle, "old", 3) == [("s1", "new")]
+    assert collect(moodle, "newest", 4) == [("s1", "newest")]

@@ -260,3 +260,27 @@ def test_two_ids_with_marks_are_joined_once_one_is_withdrawn_and_lose_none(toy):
     (toy / "withdrawn").rename(toy / "submitted/ada2")
     term.run("grade", "toy")
     assert [row["score"] for row in sheet(toy, "toy").values()] == ["5.0", "7.0"]
+
+
+@pytest.mark.parametrize("change", ["attachment", "file", "points"])
+def test_a_mark_is_flagged_when_its_picture_or_its_maximum_changes(toy, change):
+    def submit(attachment="AAAA", file="AAAA"):
+        notebook = filled_in(toy, "toy", RIGHT | {"why": "![](attachment:a.png) ![](b.png)"})
+        notebook.cells[-1].attachments = {"a.png": {"image/png": attachment}}
+        hand_in(toy, "ada", "toy", notebook).with_name("b.png").write_text(file)
+
+    def is_flagged():
+        dmlteach(toy, "grade", "toy")
+        return "review them" in sheet(toy, "toy")["ada"]["attention"]
+
+    submit()
+    is_flagged()
+    mark_by_hand(toy, "ada", "toy", {"why": 1})
+    assert not is_flagged()
+    if change == "points":
+        source = notebook_in(toy, "source", "toy")
+        source.write_text(source.read_text().replace('"points": 3', '"points": 9'))
+        assert dmlteach(toy, "release", "toy") == 0
+    else:
+        submit(**{change: "BBBB"})
+    assert is_flagged()
