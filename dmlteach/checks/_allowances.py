@@ -47,7 +47,7 @@ class Scales:
     ) -> None:
         variables = problem.variables()
         self.variables, self._linear = variables, dict[int, Any]()
-        self.best = np.concatenate([dense(v.value).ravel("F") for v in variables])
+        self.best = self.point()
         self._starts = np.cumsum([0, *(v.size for v in variables)])
         largest, length = np.abs(self.best).max(), min(found.lengths, default=0.0)
         if largest <= found.blur:  # the optimum is the origin
@@ -92,6 +92,9 @@ class Scales:
         return [
             part.reshape(v.shape, order="F") for v, part in zip(self.variables, parts, strict=True)
         ]
+
+    def point(self) -> Floats:
+        return np.concatenate([dense(v.value).ravel("F") for v in self.variables])
 
     def move_to(self, x: Floats) -> None:
         for variable, part in zip(self.variables, self.split(x), strict=True):
@@ -186,6 +189,7 @@ class Scales:
         terms, reach, near = J @ np.abs(self.best), J @ self.lengths, J @ self.near
         b = np.minimum(np.nan_to_num(b), NO_BOUND)
         is_zero, noise = b <= 10 * PRECISION * near, ROUNDING * (terms + np.minimum(b, terms))
+        terms = np.minimum(terms, J @ np.abs(self.point()))  # another optimum may be far smaller
         allowed = allowance(tol, terms + b, reach, near, is_zero, noise)
         # Beside huge entries, the oracle's precision must not swallow a bound of ordinary size.
         most = max(tol, 1e-4) * np.maximum(terms + b, 1)

@@ -14,7 +14,7 @@ import numpy as np
 
 from dmlteach._support.validation import Floats
 from dmlteach.checks import _duals
-from dmlteach.checks._allowances import Scales
+from dmlteach.checks._allowances import Gauge, Scales
 from dmlteach.checks._calling import as_answer
 from dmlteach.checks._formulas import (
     dense,
@@ -163,7 +163,7 @@ class ModelProblem(Problem):
         self, variables: list[Any], values: list[Floats], result: Result, tol: float
     ) -> None:
         share, fault = 0.0, ""
-        for misses in self._misses(variables, values):
+        for misses in self._misses(variables, values, tol):
             share, fault = max([(share, fault), *(_worst(*miss) for miss in misses)])
             if share > 1:  # the later stages may have no value at such a point
                 break
@@ -180,7 +180,9 @@ class ModelProblem(Problem):
             fault = fault if np.isfinite(rise) else f"the objective is {self._sign * rise}"
             result._record("objective", tol * abs(rise) / self._allowed, tol, fault)
 
-    def _misses(self, variables: list[Any], values: list[Floats]) -> Iterator[list[_Miss]]:
+    def _misses(
+        self, variables: list[Any], values: list[Floats], tol: float
+    ) -> Iterator[list[_Miss]]:
         """Load the answer, and yield what it misses in stages: structure, linear, nonlinear."""
         misses = []
         for variable, x in zip(variables, values, strict=True):
@@ -195,20 +197,18 @@ class ModelProblem(Problem):
             moved = self._complete([dense(variable.value) for variable in variables])
             unit = np.array(max(self._leeway[id(variable)].max() for variable in variables))
             yield [("the constraints, for any value of the rest,", moved * unit, unit)]
-        yield self._of_constraints(is_linear=True)
+        # A linear formula's allowance depends on the answer too, and is quick to find.
+        linear = [k for k, gauge in enumerate(self._gauges) if gauge.is_linear]
+        yield [self._miss(k, self._scales.gauge(self._constraints[k], tol)) for k in linear]
         if not moved:
             # The rest is taken at the nearest point that has the attributes, so that breaking
             # those gains nothing.
             for variable in variables:
                 variable.save_value(projected(variable, dense(variable.value)))
-        yield self._of_constraints(is_linear=False)
+        yield [self._miss(k, gauge) for k, gauge in enumerate(self._gauges) if not gauge.is_linear]
 
-    def _of_constraints(self, is_linear: bool) -> list[_Miss]:
-        return [
-            (self._name_of(k), gauge.violation(), gauge.allowed)
-            for k, gauge in enumerate(self._gauges)
-            if gauge.is_linear == is_linear
-        ]
+    def _miss(self, k: int, gauge: Gauge) -> _Miss:
+        return self._name_of(k), gauge.violation(), gauge.allowed
 
     def _name_of(self, k: int) -> str:
         if k < len(self._problem.constraints):

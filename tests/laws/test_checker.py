@@ -472,6 +472,20 @@ def test_a_huge_entry_hides_neither_a_ray_nor_a_contradiction():
         assert not judged(models.qp, np.r_[1e9, 0.5], A=rows, **clash)
 
 
+@pytest.mark.parametrize("horizon", [1e2, 1e6])
+@pytest.mark.parametrize("is_cone", [False, True])
+def test_another_optimum_far_away_loosens_no_row(horizon, is_cone):
+    """Jobs of 3 and 2 hours may start at any time, and cvxpy puts them in the middle."""
+
+    def model():
+        t = cp.Variable(3)
+        spare = cp.diff(t) - np.array([3, 2])
+        order = cp.diag(spare) >> 0 if is_cone else spare >= 0
+        return cp.Problem(cp.Minimize(t[2] - t[0]), [order, t >= 0, t <= horizon]), t
+
+    assert [judged(model, np.array([0.0, t, 5])).passed for t in (3, 2)] == [True, False]
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
