@@ -103,20 +103,22 @@ def compare(
 
     n_voters = class_size * (0.5 if hold_out_classes else 0.8)
     k = min(5 if n_voters >= 5 else 3 if n_voters >= 3 else 1, n_train)
-    sizes = np.bincount(given.codes)[pd.unique(given.codes[rows])]
-    judge = Judge(X, codes, sizes / sizes.sum(), scoring, k, seed)
+    whole = np.concatenate([rows, np.setdiff1d(np.arange(len(given.y)), rows)])
+    all_codes = pd.factorize(given.y[whole])[0]
+    judge = Judge(rows_of(given.X, whole), all_codes, len(rows), scoring, k, seed)
     measure = "MAP@R" if is_search else f"{k}-NN {scoring.replace('_', ' ')}"
     measure += " on unseen classes" if hold_out_classes else ""
 
-    def compared(folds: list[_folds.Fold], n_units: int) -> Comparison:
+    def compared(folds: list[_folds.Fold], n_units: int, groups: Indices) -> Comparison:
+        if not (is_search or hold_out_classes):
+            folds = _folds.searching_all(folds, groups[whole], len(rows))
         scores, warned = _scores(judge, candidates, folds, n_jobs, verbose)
         return Comparison(scores, list(tried), measure, len(rows), n_units, notes + warned)
 
-    result = compared(folds, n_units)
-    if given.looser_groups is not None:
-        looser = given.looser_groups[rows]
-        apart = compared(*_folds.split(codes, looser, hold_out_classes, is_search, n_repeats, rng))
-        result = _more_cautious(result, apart)
+    result = compared(folds, n_units, given.groups)
+    if (looser := given.looser_groups) is not None:
+        apart = _folds.split(codes, looser[rows], hold_out_classes, is_search, n_repeats, rng)
+        result = _more_cautious(result, compared(*apart, looser))
     steps = [*candidates[result.better or result.euclidean], ("knn", KNeighborsClassifier(k))]
     order = rng.permutation(len(given.y))  # in a sorted file, ties would go to the first class
     with warnings.catch_warnings():

@@ -70,3 +70,15 @@ def split(
                     )
             folds.append(Fold(train, searches))
     return folds, n_units
+
+
+def searching_all(folds: list[Fold], groups: Indices, n_sampled: int) -> list[Fold]:
+    """Let k-NN search the rows after the sample too, as the model will.
+
+    In the sample alone, rare classes are commoner than in the table, and win too many votes.
+    """
+    rest, longer = np.arange(n_sampled, len(groups)), []
+    for train, [(_, test)] in folds:
+        others = rest[~np.isin(groups[rest], groups[test])]
+        longer.append(Fold(train, [(np.concatenate([train, others]), test)]))
+    return longer

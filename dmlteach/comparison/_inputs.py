@@ -19,8 +19,8 @@ NOT_CLASSES = (
     "classes (pandas.qcut does that). If its numbers name classes, pass y.astype(str)."
 )
 _SUBJECT = re.compile(
-    "(subj|subject|patient|participant|respondent|user|customer|client|person|student|speaker"
-    "|author|animal|donor|pid|mrn)( ?(no|nr|num|number|#|name|code))?"
+    "(u?subj|subject|patient|participant|respondent|user|customer|client|person|student|speaker"
+    "|author|animal|donor|pid|mrn)( ?(id|no|nr|nbr|num|number|#|name|code))?"
 )
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty")
 
@@ -75,6 +75,9 @@ def read(X: Any, y: Any, groups: Any, keep: Collection[Any]) -> Inputs:
         ties = [as_ids(_column("groups", groups, X.shape[0], index))]
         if ties[0].isna().any():
             raise ValueError("groups has empty values. Fill them in, or drop those rows.")
+        for name, values in ids.items():
+            if linked(*ties, as_ids(values)).max() < linked(*ties).max():
+                notes.append(f"Rows that share a value of {name!r} are not all in one group.")
     if labels.dtype == object:
         labels = np.array(labels.tolist())
     if labels.dtype.kind not in "biufU":  # such as intervals, which scikit-learn does not take
@@ -146,10 +149,23 @@ def _features(
     if not used:
         raise ValueError(" ".join(["No column is left to learn from.", *notes]))
     numbers = [name for name in used if values[name].dtype != object]
+    for name in (name for name in used if name not in numbers):
+        if alike := _read_alike(as_levels(X[name]).unique()):
+            notes.append(
+                f"In column {name!r}, {alike} are different values. pandas would read them as one: "
+                "give read_csv keep_default_na=False, and dtype=str for that column."
+            )
     ids = {name: X[name].to_numpy() for name in naming}
     ids |= {name: X.index.get_level_values(name).to_numpy() for name in X.index.names if name}
     ids = dict(sorted(ids.items(), key=lambda item: -len(pd.unique(item[1]))))
     return Columns(numbers, [name for name in used if values[name].dtype == object]), ids
+
+
+def _read_alike(levels: Any) -> list[str]:
+    """Return some values that a careless reader would merge, such as None and a gap."""
+    levels = pd.Series(levels)
+    read = pd.to_numeric(levels.mask(levels.isin(GAPS), "inf"), errors="coerce")
+    return levels[read.notna() & read.duplicated(keep=False)].tolist()[:4]
 
 
 def _values(name: Any, column: pd.Series) -> Any:

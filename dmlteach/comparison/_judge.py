@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import KNeighborsClassifier
 
-from dmlteach._support.validation import Floats, Indices
+from dmlteach._support.validation import Indices
 from dmlteach.comparison._candidates import GUESSING, Steps, pipeline
 from dmlteach.comparison._folds import Fold
 from dmlteach.comparison._groups import N_FOLDS
@@ -26,7 +26,7 @@ def rows_of(X: Any, rows: Indices) -> Any:
 class Judge(NamedTuple):
     X: Any
     codes: Indices
-    shares: Floats  # of the classes in the whole table, where a sample favours the rare ones
+    n_sampled: int  # the first rows, which alone are learned from and judged
     scoring: str
     k: int
     seed: int
@@ -62,9 +62,10 @@ class Judge(NamedTuple):
         codes, is_classifier = self.codes, "classify" in dict(model)
         if self.scoring == "map_at_r":
             return float(np.mean([self._search(model, *search) for search in fold.searches]))
-        sizes = np.bincount(codes)
+        sizes = np.bincount(codes[: self.n_sampled])
+        in_all = np.bincount(codes)[: len(sizes)]
         # Weights over all the folds, so that a class counts the same wherever its rows fall.
-        weights = self.shares / sizes
+        weights = in_all / in_all.sum() / sizes
         if self.scoring == "balanced_accuracy":
             weights = 1 / (len(sizes) * sizes)
         total = 0.0

@@ -63,8 +63,11 @@ class Columns(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Floats:
+        known = {str(name): name for name in self.columns_}  # a file turns 400 into "400"
         X = pd.DataFrame(X)
-        if pd.RangeIndex(X.shape[1]).equals(X.columns) or self.columns_.dtype.kind == "i":
+        is_unnamed = any(pd.RangeIndex(len(c)).equals(c) for c in (X.columns, self.columns_))
+        X = X.rename(columns=lambda name: known.get(str(name), name))
+        if is_unnamed:
             X = self._by_position(X)
         if absent := [name for name in self.numbers + self.categories if name not in X]:
             raise ValueError(f"X lacks the columns {absent}, which the model was fitted on.")

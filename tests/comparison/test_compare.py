@@ -93,7 +93,8 @@ def test_a_category_that_reads_like_a_gap_stays_apart_from_real_gaps(word, tmp_p
     table = pd.DataFrame({"a": buried()[0][:, 2] / 100, "kind": kinds, "y": np.arange(120) % 2})
     table.to_csv(tmp_path / "a.csv", index=False)
     X, y = datasets.load_file(tmp_path / "a.csv", mixed=True)
-    assert compare(X, y).model.score(table, y) == 1
+    result = compare(X, y)
+    assert result.model.score(table, y) == 1 and "keep_default_na" in str(result)
     # With no real gap beside it, it is the same however a reader gives it.
     mapped = compare(X.dropna(), y[X.kind.notna()]).model[:-1].transform
     assert np.array_equal(mapped(table.assign(kind=word)), mapped(table.assign(kind=None)))
@@ -175,10 +176,29 @@ def test_a_few_subjects_are_held_out_and_too_few_are_named(n_classes):
     assert "too few values" in str(compare(X.assign(patient=who % 3), y))
 
 
-def test_a_sample_that_favours_the_rare_classes_keeps_the_tables_accuracy():
-    y = np.r_[np.zeros(900, int), np.arange(100) % 10 + 1]
-    result = compare(np.random.default_rng(0).normal(size=(1000, 2)), y, max_rows=200)
-    assert result.table.loc["guessing", "score"] == pytest.approx(0.9)
+@pytest.mark.parametrize(("scoring", "chance"), [("accuracy", 0.95), ("balanced_accuracy", 1 / 11)])
+def test_a_sample_that_favours_the_rare_classes_scores_as_the_table_does(scoring, chance):
+    y = np.r_[np.zeros(1900, int), np.arange(100) % 10 + 1]
+    X = np.random.default_rng(0).normal(size=(2000, 2)) + 1.5 * (y[:, None] > 0)
+    sampled, whole = (compare(X, y, scoring=scoring, max_rows=n).table.score for n in (300, 2000))
+    assert sampled["guessing"] == pytest.approx(chance)
+    assert np.allclose(sampled[:4], whole[:4], atol=0.025)
+
+
+def test_rows_beyond_the_sample_are_searched_but_not_those_of_the_judged_groups():
+    groups = np.repeat(np.arange(100), 10)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 4))[groups] + rng.normal(0, 0.01, (1000, 4))
+    assert compare(X, groups % 2, groups, max_rows=200).table.score.max() < 0.7
+
+
+def test_columns_named_by_numbers_are_found_by_name():
+    X, y = buried()
+    table = pd.DataFrame(X, columns=[400, 500, 600, 700, 800])
+    mapped = compare(table, y).model[:-1].transform
+    assert np.array_equal(mapped(table.iloc[:, ::-1].rename(columns=str)), mapped(X))
+    with pytest.raises(ValueError, match="lacks the columns"):
+        mapped(table.set_axis(list("abcde"), axis=1))
 
 
 def test_groups_that_share_a_row_are_one():
