@@ -8,7 +8,11 @@ from nbconvert.exporters import HTMLExporter
 
 from dmlteach._course.submission import grade_id
 
-_KINDS = {"Test cell": "code", "Written response": "written answer"}
+_KINDS = {"Test cell": "code", "Written response": "written answer", "Comment": "comment"}
+# nbgrader's own style runs a table's columns together.
+_STYLE = """<style>
+th, td { padding: 2px 10px } table { margin-bottom: 1em } .anchor-link { display: none }
+</style>"""
 
 
 class FeedbackExporter(HTMLExporter):
@@ -20,8 +24,10 @@ class FeedbackExporter(HTMLExporter):
             tasks[grade_id(cell)] = task or grade_id(cell)
 
         def named(link: re.Match[str]) -> str:
-            name = html.escape(tasks.get(link[1]) or link[1])
+            id = link[1].removeprefix("comment-") if link[2] == "Comment" else link[1]
+            name = html.escape(tasks.get(id) or id)
             return f'<a href="#{link[1]}">{name}: {_KINDS[link[2]]}</a>'
 
         page, resources = super().from_notebook_node(nb, resources, **options)
+        page = page.replace("</head>", f"{_STYLE}</head>", 1)
         return re.sub(rf'<a href="#([-\w]+)">({"|".join(_KINDS)})</a>', named, page), resources

@@ -162,7 +162,7 @@ def test_marks_by_hand_outlast_a_withdrawal_and_follow_a_folder_that_was_renamed
     term.rename("ada", "lovelace")
     assert [(id, row["score"]) for id, row in term.grade().items()] == [("lovelace", "7.0")]
     page = feedback(toy, "lovelace", "toy")
-    assert "Task 1. Twice: code" in page and "Test cell" not in page
+    assert "Task 1. Twice: code" in page and "Test cell" not in page and "td { padding" in page
 
     # Another command that writes the sheet shows no score for work that has changed.
     term.submit("lovelace", "wrong", 10)
