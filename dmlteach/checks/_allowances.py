@@ -110,22 +110,23 @@ class Scales:
 
     def of_objective(self, tol: float, objective: Any) -> tuple[Any, ...]:
         """`of_formula`, in which a huge price on a few entries does not set the reach."""
-        value, prices = evaluator(objective), np.zeros(len(self.best))
+        own, prices = abs(float(evaluator(objective)())), np.zeros(len(self.best))
         with suppress(ValueError, TypeError, NotImplementedError):  # there may be no gradient here
             prices = abs(self._linearised(objective)[1]).toarray()[0] * self._steps
         if not (np.isfinite(prices).all() and prices.any()):
-            return self.of_formula(tol, value, abs(float(value())))
+            return self.of_formula(tol, objective, own)
         usual = 10 * float(np.quantile(prices[prices > 0], 0.25))
-        limits = self.of_formula(tol, value, abs(float(value())), usual / np.maximum(prices, usual))
+        limits = self.of_formula(tol, objective, own, usual / np.maximum(prices, usual))
         # Over the box each price must count for as much as the reach, or its dual would go unseen.
         usual = max(usual, float(limits[1]))
         self.box = self.near * usual / np.maximum(prices, usual)
         return limits
 
     def of_formula(
-        self, tol: float, value: Callable[[], Floats], own: Any, damping: Floats | None = None
+        self, tol: float, formula: Any, own: Any, damping: Floats | None = None
     ) -> tuple[Any, ...]:
         """Return a nonlinear formula's allowance, its reach, and its rounding error."""
+        value = evaluator(formula)
         reach = self._change(value, self._steps)
         if damping is not None:
             reach = np.maximum(self._change(value, damping * self._steps), np.minimum(reach, own))
@@ -134,6 +135,7 @@ class Scales:
                 reach = np.where(reach > 0, reach, self._change(value, farther * self._steps))
         reach = np.where(reach > 0, reach, 1)
         noise = self._change(value, ROUNDING * np.abs(self.best)) + 1e-15 * own
+        noise = noise + 1e-7 * np.abs(evaluator(formula, 1e-9)() - value())
         precision = PRECISION * np.minimum(reach, 1) + noise
         is_zero = own <= 10 * precision + np.minimum(min(100 * self._error, 1e-3), 1e-6 * reach)
         # A reach can be a vast overestimate, so it may not stretch the allowance far.
@@ -154,7 +156,7 @@ class Scales:
                 return Gauge(violation, *self._of_rows(constraint.expr, tol), True)
             sides = [np.abs(evaluator(arg)()) for arg in constraint.args]
             own = np.broadcast_to(np.maximum(sides[0], sides[-1]), constraint.shape)
-            allowed, reach, _ = self.of_formula(tol, value, own)
+            allowed, reach, _ = self.of_formula(tol, constraint.expr, own)
             return Gauge(violation, allowed, reach, False)
         parts = [self._of_rows(arg, tol) for arg in constraint.args]
         allowed, reach = (np.array(max(np.max(part[k]) for part in parts)) for k in (0, 1))

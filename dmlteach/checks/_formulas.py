@@ -116,15 +116,15 @@ def curved_arguments(problem: Any) -> Iterator[tuple[Any, bool]]:
                     yield arg, is_square
 
 
-def evaluator(formula: Any) -> Any:
+def evaluator(formula: Any, error: float = 0.0) -> Any:
     """Return a function for the formula's value, which holds each atom's arguments in its domain.
 
     An answer may lie a hair outside a domain, where the formula is NaN. The domain has a verdict
-    of its own.
+    of its own. Each xᵀPx is raised by ``error`` times its terms' sizes, to show what cancels there.
     """
     if formula.is_affine() or not formula.args:
         return lambda: dense(formula.value)
-    arguments, domain = [evaluator(arg) for arg in formula.args], formula._domain()
+    arguments, domain = [evaluator(arg, error) for arg in formula.args], formula._domain()
     at_least_0 = [c.args[1] for c in domain if isinstance(c, cp.constraints.Inequality)]
     is_clipped = [any(arg is side for side in at_least_0) for arg in formula.args]
 
@@ -134,6 +134,9 @@ def evaluator(formula: Any) -> Any:
             for f, clip in zip(arguments, is_clipped, strict=True)
         ]
         try:
+            if error and type(formula).__name__ == "QuadForm":
+                terms = formula.numeric([np.abs(x) for x in values])
+                return dense(formula.numeric(values) + error * terms)
             return dense(formula.numeric(values))
         except ValueError:  # such as the inverse of a singular matrix
             return np.full(formula.shape, np.nan)

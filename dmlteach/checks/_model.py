@@ -229,12 +229,15 @@ class ModelProblem(Problem):
             for variable, value in pairs:
                 variable.save_value(value)
             return 0.0
-        share = cp.Variable(nonneg=True)
         gaps = [(cp.abs(v - x), self._leeway[id(v)]) for v, x in pairs]
-        near = [gap <= share * leeway for gap, leeway in gaps]
-        if not self._solves(cp.Minimize(share), problem.constraints + near, np.inf):
-            return np.inf
-        least = max(float(dense(share.value)), 1e-9)
+        distance, unit = cp.Variable(nonneg=True), max(leeway.max() for _, leeway in gaps)
+        near = [gap <= distance * (leeway / unit) for gap, leeway in gaps]
+        if self._solves(cp.Minimize(distance), problem.constraints + near, np.inf):
+            least = max(float(dense(distance.value)) / unit, 1e-9)
+        else:  # only an answer that is wildly far from cvxpy's is then known to be wrong
+            self._scales.move_to(self._scales.best)
+            least = max(float(np.max(dense(gap.value) / leeway)) for gap, leeway in gaps)
+            least = least if least > 1e8 else 1.0
         near = [gap <= (1.1 * least + 1e-3) * leeway for gap, leeway in gaps]
         if least > 1 or self._solves(problem.objective, problem.constraints + near, self._allowed):
             return least

@@ -217,17 +217,19 @@ class _Conic:
     def _call(self, P: Any, c: Floats, b: Floats, setting: Any) -> Any:
         step, accuracy = setting
         options = dict.fromkeys(("tol_feas", "tol_gap_abs", "tol_gap_rel"), accuracy)
+        options |= {"tol_infeas_rel": 1e-13, "max_step_fraction": step}
         A = sparse.csc_array(self.A @ sparse.diags_array(self.columns))
         data = self._data | {"P": P, "c": c, "A": A, "b": b}
         solve = partial(self._chain.solver.solve_via_data, data, False, False)
-        return interruptibly(partial(solve, options | {"max_step_fraction": step}))
+        return interruptibly(partial(solve, options))
 
     def _is_infeasible(self, b: Floats, z: Floats) -> bool:
         """z is in the dual cone, so a feasible x needs (Aᵀz)·x ≤ b·z. That must lie far too far."""
         terms = np.abs(b) @ np.abs(z)
         leak = np.abs(self.by_columns().columns * (self.A.T @ z)).max()
         reach = terms / np.abs(z).sum()
-        return bool(-b @ z > max(1e6 * leak * reach, 1e-9 * terms, 1e-12 * np.abs(self.b) @ abs(z)))
+        noise = max(1e-9 * terms, 1e-12 * np.abs(self.b) @ abs(z))
+        return bool(-b @ z > max(1e10 * leak * reach, noise))
 
     def unbounded(self, ray: Floats, s: Floats, b: Floats, setting: Any) -> Finding | None:
         """It takes a ray along which the objective falls, and a feasible point to start from."""
@@ -237,10 +239,10 @@ class _Conic:
         main = np.where(np.abs(ray) > 1e-6 * size, ray, 0)
         if main @ self.P @ main > 1e-8 * self.P.diagonal() @ main**2:
             return None  # it does curve, though only in entries of tiny units
-        if (
-            self.has_far_bounds
-            or max(bend, np.abs(self.A @ ray + s).max(initial=0)) > 1e-7 * fall * size
-        ):
+        is_flat = bend <= 1e-7 * fall * size
+        is_flat &= ray @ self.P @ ray <= 1e-14 * abs(self.P).max() * (ray @ ray)
+        is_inside = np.abs(self.A @ ray + s).max(initial=0) <= 1e-10 * fall * size
+        if self.has_far_bounds or not (is_flat and is_inside):
             return None
         raw = self._call(0 * self.P, 0 * self.c, b, setting)
         if str(raw.status) == "Solved":

@@ -486,6 +486,40 @@ def test_another_optimum_far_away_loosens_no_row(horizon, is_cone):
     assert [judged(model, np.array([0.0, t, 5])).passed for t in (3, 2)] == [True, False]
 
 
+def qp(P, q, A, l, u):
+    return {name: np.array(x, float) for name, x in zip("PqAlu", (P, q, A, l, u), strict=True)}
+
+
+CHAIN, FIRST = np.eye(36) - np.kron(np.eye(18, k=-1), [[2, 1], [1, 1]]), np.eye(36)[0]
+NARROW, FREE = np.array([[1, 1], [1, 1 + 2.0**-24]]), [-np.inf] * 2
+
+
+@pytest.mark.parametrize(
+    ("inputs", "right"),
+    [
+        (qp(np.eye(36), 0 * FIRST, CHAIN, FIRST, FIRST), np.linalg.solve(CHAIN, FIRST)),
+        (qp(np.eye(2), [0, 0], NARROW, [0, 2.0**-24], [0, 2.0**-24]), [-1, 1]),
+        (qp(0 * NARROW, [-1, 0], [[1, -1], [2.0**-27 - 1, 1]], FREE, [0, 1]), [2**27] * 2),
+        (qp(NARROW, [1, -1], np.eye(2), FREE, [np.inf] * 2), [-1 - 2**25, 2**25]),
+    ],
+)
+def test_ill_conditioning_gives_the_right_verdict_or_none(inputs, right):
+    for answer in (np.array(right, float), cp.INFEASIBLE, cp.UNBOUNDED):
+        with contextlib.suppress(RuntimeError):
+            assert judged(models.qp, answer, **inputs).passed != isinstance(answer, str)
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e5])
+def test_the_rest_is_completed_in_any_units(unit):
+    def model():
+        u, x = cp.Variable(3), cp.Variable(4)
+        steps = [x[0] == unit, cp.diff(x) == u, x[3] == 0]
+        return cp.Problem(cp.Minimize(cp.sum_squares(u)), steps), u
+
+    answers = (np.full(3, -unit / 3) * (1 + error) for error in (1e-6, 1e-2, 1e30))
+    assert [judged(model, u).passed for u in answers] == [True, False, False]
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
