@@ -146,7 +146,7 @@ class Scales:
         if isinstance(constraint, cp.PSD):
             return self._semidefinite(constraint.args[0], tol)
         if isinstance(constraint, _ROWS):
-            value = evaluator(constraint.expr)
+            value = evaluator(constraint.expr, is_answer=True)
             sign = {Inequality: 1, NonNeg: -1}.get(type(constraint))
 
             def violation() -> Floats:

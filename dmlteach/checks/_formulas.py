@@ -1,6 +1,6 @@
 """What a cvxpy model may hold, and the values of its formulas."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -116,32 +116,47 @@ def curved_arguments(problem: Any) -> Iterator[tuple[Any, bool]]:
                     yield arg, is_square
 
 
-def evaluator(formula: Any, error: float = 0.0) -> Any:
+def evaluator(formula: Any, error: float = 0.0, is_answer: bool = False) -> Any:
     """Return a function for the formula's value, which holds each atom's arguments in its domain.
 
-    An answer may lie a hair outside a domain, where the formula is NaN. The domain has a verdict
-    of its own. Each xᵀPx is raised by ``error`` times its terms' sizes, to show what cancels there.
+    An answer may lie a hair outside a domain, which has a verdict of its own. Where the domain's
+    edge has no value either, as in 0²/0, the answer is mirrored to the inside.
+    Each xᵀPx is raised by ``error`` times its terms' sizes, to show what cancels there.
     """
     if formula.is_affine() or not formula.args:
         return lambda: dense(formula.value)
-    arguments, domain = [evaluator(arg, error) for arg in formula.args], formula._domain()
+    arguments = [evaluator(arg, error, is_answer) for arg in formula.args]
+    domain = formula._domain()
     at_least_0 = [c.args[1] for c in domain if isinstance(c, cp.constraints.Inequality)]
     is_clipped = [any(arg is side for side in at_least_0) for arg in formula.args]
 
-    def value() -> Floats:
-        values = [
-            np.maximum(f(), 0) if clip else f()
-            for f, clip in zip(arguments, is_clipped, strict=True)
-        ]
+    def at(values: list[Floats], inside: Callable[[Floats], Floats]) -> Floats:
+        values = [inside(x) if clip else x for x, clip in zip(values, is_clipped, strict=True)]
         try:
-            if error and type(formula).__name__ == "QuadForm":
-                terms = formula.numeric([np.abs(x) for x in values])
-                return dense(formula.numeric(values) + error * terms)
             return dense(formula.numeric(values))
         except ValueError:  # such as the inverse of a singular matrix
             return np.full(formula.shape, np.nan)
 
+    def value() -> Floats:
+        values = [f() for f in arguments]
+        if is_answer and any(isinstance(c, cp.PSD) for c in domain):
+            values[-1] = _mirrored(values[-1])
+        result = at(values, lambda x: np.maximum(x, 0))
+        if is_answer and not np.isfinite(result).all():
+            return np.where(np.isfinite(result), result, at(values, lambda x: abs(x) + 1e-300))
+        if error and type(formula).__name__ == "QuadForm":
+            return result + error * dense(formula.numeric([np.abs(x) for x in values]))
+        return result
+
     return value
+
+
+def _mirrored(M: Floats) -> Floats:
+    """A tiny negative eigenvalue would turn a huge inverse into a hugely negative one."""
+    if not np.isfinite(M).all():
+        return M
+    values, vectors = np.linalg.eigh((M + M.T) / 2)
+    return M if values[0] >= 0 else vectors * np.abs(values) @ vectors.T
 
 
 def dense(value: Any) -> Any:

@@ -89,7 +89,8 @@ class ModelProblem(Problem):
             )
         self._variables = [part for part in self._asked if isinstance(part, cp.Variable)]
         self._sign = 1 if isinstance(problem.objective, cp.Minimize) else -1
-        self._objective = evaluator(problem.objective.expr)
+        self._objective = evaluator(problem.objective.expr, is_answer=True)
+        self._parameters = [(p, copy.deepcopy(p.value)) for p in problem.parameters()]
         return problem
 
     def _take_as_reference(self, found: Finding, tol: float) -> float:
@@ -119,6 +120,8 @@ class ModelProblem(Problem):
         return 1 / tol if is_blurred or np.isnan(share) else share
 
     def _judge(self, returned: Any, result: Result, tol: float) -> None:
+        for parameter, value in self._parameters:  # the model may use one problem for all inputs
+            parameter.save_value(value)
         is_solvable = self._status == cp.OPTIMAL
         result.expected = copy.deepcopy(self._expected) if is_solvable else self._status
         result.optimum = self._optimum if is_solvable else None
@@ -290,8 +293,9 @@ class ModelProblem(Problem):
             return max(misses)
         given = {id(constraint) for constraint, _ in duals}
         others = [c for c in self._problem.constraints if id(c) not in given]
+        objective = evaluator(self._problem.objective.expr)
         # A distant bound lengthens the reach, but not the box in which the gap is sought.
-        allowed = min(allowed, 2 * max(self._allowed, tol * self._scales.over_box(self._objective)))
+        allowed = min(allowed, 2 * max(self._allowed, tol * self._scales.over_box(objective)))
         least = _duals.least_of_lagrangian(cost, others, self._scales, allowed / 10)
         gap = self._sign * self._optimum - least
         return gap / allowed, f"the duals leave a gap of {gap:.3g} (allowed: {allowed:.3g})"

@@ -381,7 +381,7 @@ def test_forbidden_routes_at_a_huge_price_hide_nothing(seed, price):
     plans = []
     for costs in (C, 11 - C):
         problem, P = model(costs + price * np.eye(6))
-        problem.solve(cp.HIGHS)
+        problem.solve(cp.SCIPY)
         plans.append(P.value)
     answers = plans[0], 0.99 * plans[0] + 0.01 * plans[1]
     assert [judged(model, P, C=C + price * np.eye(6)).passed for P in answers] == [True, False]
@@ -518,6 +518,35 @@ def test_the_rest_is_completed_in_any_units(unit):
 
     answers = (np.full(3, -unit / 3) * (1 + error) for error in (1e-6, 1e-2, 1e30))
     assert [judged(model, u).passed for u in answers] == [True, False, False]
+
+
+def test_a_model_may_reuse_one_problem_with_parameters():
+    x, low, aim = cp.Variable(2), cp.Parameter(2), cp.Parameter(2)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - aim)), [x >= low])
+
+    def model(l, a):
+        low.value, aim.value = l, a
+        return problem, x
+
+    inputs = [{"l": np.r_[k, 0.0], "a": np.r_[0.0, k]} for k in (1, 2, 3)]
+    assert check_solver(lambda l, a: np.maximum(l, a), model, inputs)
+    stale = check_solver(lambda l, a: np.r_[3.0, 3], model, inputs, shrink=False)
+    assert [result.passed for result in stale.results] == [False, False, True]
+
+
+@pytest.mark.parametrize("edge", [0.0, 1e-12, -1e-12])
+def test_the_side_of_a_domains_edge_decides_nothing(edge):
+    x, X = cp.Variable(3), cp.Variable((2, 2), symmetric=True)
+    likelihood = cp.Problem(cp.Maximize(np.r_[2, 1, 0] @ cp.log(x)), [cp.sum(x) == 1])
+    answers = np.r_[2 / 3, 1 / 3, edge], np.r_[1, edge, 0]
+    assert [judged(lambda: (likelihood, x), a).passed for a in answers] == [True, False]
+    q, a = cp.Variable(2), cp.Variable(2)
+    cost = sum(cp.quad_over_lin(q[k], a[k]) for k in (0, 1)) + np.r_[1, 4] @ a
+    truss = cp.Problem(cp.Minimize(cost), [cp.sum(q) == 1])
+    assert judged(lambda: (truss, [q, a]), (np.r_[1, edge], np.r_[1, edge]))
+    limits = [cp.matrix_frac(np.ones(2), X) <= 1, cp.trace(X) <= 10]
+    design = cp.Problem(cp.Minimize(cp.square(X[0, 0] - 2)), limits)
+    assert [judged(lambda: (design, X), np.diag([2, v])).passed for v in (3, edge)] == [True, False]
 
 
 def test_a_tiny_curvature_is_not_called_unbounded():
