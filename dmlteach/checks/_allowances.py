@@ -16,8 +16,9 @@ from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 from scipy import sparse
 
 from dmlteach._support.validation import Floats
+from dmlteach.checks import _cones
 from dmlteach.checks._formulas import curved_arguments, dense, evaluator
-from dmlteach.checks._oracle import FAR, NO_BOUND, Finding, findings
+from dmlteach.checks._oracle import FAR, NO_BOUND, Finding
 
 PRECISION = 1e-8  # the oracle's, as a share of the reach
 ROUNDING = 1e-12  # as a share of the numbers that are added up
@@ -159,9 +160,14 @@ class Scales:
             allowed, reach, _ = self.of_formula(tol, constraint.expr, own)
             return Gauge(violation, allowed, reach, False)
         parts = [self._of_rows(arg, tol) for arg in constraint.args]
+        if isinstance(constraint, _cones.OF_THREE):
+            each, (allowed, reach) = [part[0] for part in parts], np.max(parts, axis=0)
+            return Gauge(
+                lambda: _cones.share_to_enter(constraint, each) * allowed, allowed, reach, True
+            )
         allowed, reach = (np.array(max(np.max(part[k]) for part in parts)) for k in (0, 1))
         if not isinstance(constraint, cp.SOC):
-            return Gauge(lambda: _distance_to_cone(constraint, allowed / tol), allowed, reach, True)
+            return Gauge(lambda: _cones.distance(constraint, allowed / tol), allowed, reach, True)
         t, X = constraint.args
         axis = constraint.axis if X.ndim == 2 else None
         allowed, reach = (np.maximum(parts[0][k], np.max(parts[1][k], axis)) for k in (0, 1))
@@ -232,13 +238,3 @@ class Scales:
 
 def is_linear(constraint: Any) -> bool:
     return all(arg.is_affine() and not arg.is_complex() for arg in constraint.args)
-
-
-def _distance_to_cone(cone: Any, unit: float) -> Floats:
-    """cvxpy's residuals of the other cones are squared, missing, or only absolutely accurate."""
-    inside = [cp.Variable(arg.shape) for arg in cone.args]
-    gaps = [cp.max(cp.abs(v - arg.value / unit)) for v, arg in zip(inside, cone.args, strict=True)]
-    found = next(
-        findings(cp.Problem(cp.Minimize(cp.max(cp.hstack(gaps))), [cone.copy(inside)])), None
-    )
-    return np.array(max(found.value - found.error, 0) * unit if found else np.inf)

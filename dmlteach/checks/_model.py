@@ -127,7 +127,9 @@ class ModelProblem(Problem):
         result.optimum = self._optimum if is_solvable else None
         if result.error is not None:
             return
-        if type(returned).__name__ == "OptimizeResult" and returned.get("x") is None:
+        is_result = type(returned).__name__ == "OptimizeResult"
+        # `minimize`, which counts its evaluations, means other things by these numbers.
+        if is_result and not returned.get("success") and "nfev" not in returned:
             returned = _LINPROG_CLAIMS.get(returned.get("status"), returned)
         if isinstance(returned, str) and returned in _CLAIMS or not is_solvable:
             claim = returned if isinstance(returned, str) else None

@@ -290,6 +290,16 @@ def test_linprogs_status_is_its_claim():
     ]
 
 
+def test_a_status_counts_beside_a_last_iterate_but_not_minimizes():
+    def claims(**rest):
+        result = optimize.OptimizeResult(x=np.zeros(1), status=2, success=False, **rest)
+        solvable = {"c": ONE[0], "A": ONE, "b": ONE[0]}
+        report = check_solver(lambda **_: result, linear, [INFEASIBLE, solvable], shrink=False)
+        return [result.passed for result in report.results]
+
+    assert claims() == [True, False] and claims(nfev=9) == [False, True]
+
+
 def test_a_generator_may_iterate_before_it_makes_its_claim():
     def solver(c, A, b):
         yield from 30 * [np.zeros(1)]

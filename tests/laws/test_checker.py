@@ -549,6 +549,23 @@ def test_the_side_of_a_domains_edge_decides_nothing(edge):
     assert [judged(lambda: (design, X), np.diag([2, v])).passed for v in (3, edge)] == [True, False]
 
 
+@pytest.mark.parametrize("is_power", [False, True])
+@pytest.mark.parametrize("cap", [1, 1e-6])
+def test_a_small_entry_of_a_cone_has_its_own_size(cap, is_power):
+    """x may be at most log(caps), or their roots. Its sum leaves one of them some room."""
+    caps = np.r_[cap, 100 * cap]
+    most = np.sqrt(caps) if is_power else np.log(caps)
+    room = 0.5 * abs(most[0]) + (not is_power)
+
+    def model():
+        x, ones = cp.Variable(2), np.ones(2)
+        cone = cp.PowCone3D(caps, ones, x, 0.5) if is_power else cp.ExpCone(x, ones, caps)
+        return cp.Problem(cp.Maximize(cp.sum(x)), [cone, cp.sum(x) <= most.sum() - room]), x
+
+    answers = (most + np.r_[e * room, -(1 + e) * room] for e in (1e-7, 0.05))
+    assert [judged(model, x).passed for x in answers] == [True, False]
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
