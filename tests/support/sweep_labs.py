@@ -16,6 +16,7 @@ import warnings
 from unittest import mock
 
 import joblib
+import numpy as np
 from tqdm import tqdm
 
 from dmlteach import datasets, mcml
@@ -31,7 +32,7 @@ def measure(names, record):
         return frame.f_code.co_filename, frame.f_lineno
 
     def measured_compare(what, yours, right, mistakes=None, tol=1e-7, **hints):
-        record(where(), names["differs_by"](yours, right) / tol)
+        record(where(), names["differs_by"](np.real(yours), right) / tol)
         compare(what, yours, right, mistakes, tol, **hints)
 
     def measured_at_most(value, limit, message):
