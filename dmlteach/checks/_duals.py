@@ -16,7 +16,8 @@ from dmlteach.checks._allowances import Scales
 from dmlteach.checks._formulas import dense, evaluator
 from dmlteach.checks._oracle import NO_BOUND, findings
 
-KINDS = Inequality | NonNeg | Equality | Zero | cp.SOC | cp.PSD
+SIGNED = Inequality | NonNeg
+KINDS = SIGNED | Equality | Zero | cp.SOC | cp.PSD
 
 
 def shape(constraint: Any) -> tuple[int, ...]:
@@ -40,7 +41,7 @@ def in_cone(constraint: Any, dual: Floats) -> tuple[Floats, Any]:
         term = cp.sum(cp.multiply(of_t, t)) + cp.sum(cp.multiply(of_X, X))
         return np.concatenate([of_t, of_X], axis=None), -term
     is_bounded = np.abs(evaluator(constraint.expr)()) < NO_BOUND / 10
-    if isinstance(constraint, Inequality | NonNeg):
+    if isinstance(constraint, SIGNED):
         dual = np.maximum(dual, 0) * is_bounded
     if not (kept := np.flatnonzero(dual)).size:
         return dual, cp.Constant(0)

@@ -24,7 +24,7 @@ from dmlteach.checks._formulas import (
     refuse_what_cannot_be_judged,
     with_domains,
 )
-from dmlteach.checks._oracle import Finding, findings
+from dmlteach.checks._oracle import NO_BOUND, Finding, findings
 from dmlteach.checks._problem import Problem
 from dmlteach.checks._report import Result
 
@@ -284,20 +284,24 @@ class ModelProblem(Problem):
     def _miss_of_duals(self, duals: list[tuple[Any, Floats]], tol: float) -> tuple[float, str]:
         self._scales.move_to(self._scales.best)
         cost, misses = self._sign * self._problem.objective.expr, []
-        allowed = 2 * max(self._allowed, tol * self._reach)
+        # A distant bound lengthens the reach, but not the box in which the gap is sought.
+        in_box = self._scales.over_box(evaluator(self._problem.objective.expr))
+        at_reach = 2 * max(self._allowed, tol * self._reach)
+        allowed = min(at_reach, 2 * max(self._allowed, tol * in_box))
         for constraint, dual in duals:
             inside, term = _duals.in_cone(constraint, dual)
             cost, reach = cost + term, self._gauges[self._place(constraint)].reach
             reach = reach if np.shape(reach) == dual.shape else np.array(np.max(reach))
+            limit = at_reach / np.where(reach > 0, reach, 1)
+            if isinstance(constraint, _duals.SIGNED):  # a multiplier prices the row's slack too
+                slack = np.abs(evaluator(constraint.expr)())
+                limit = np.minimum(limit, allowed / np.where(slack < NO_BOUND / 10, slack, 0))
             name = f"the cone of the dual of {self._name_of(self._place(constraint))}"
-            misses.append(_worst(name, np.abs(dual - inside), allowed / reach))
+            misses.append(_worst(name, np.abs(dual - inside), limit))
         if max(misses)[0] > 1:
             return max(misses)
         given = {id(constraint) for constraint, _ in duals}
         others = [c for c in self._problem.constraints if id(c) not in given]
-        objective = evaluator(self._problem.objective.expr)
-        # A distant bound lengthens the reach, but not the box in which the gap is sought.
-        allowed = min(allowed, 2 * max(self._allowed, tol * self._scales.over_box(objective)))
         least = _duals.least_of_lagrangian(cost, others, self._scales, allowed / 10)
         gap = self._sign * self._optimum - least
         return gap / allowed, f"the duals leave a gap of {gap:.3g} (allowed: {allowed:.3g})"

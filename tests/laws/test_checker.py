@@ -566,6 +566,17 @@ def test_a_small_entry_of_a_cone_has_its_own_size(cap, is_power):
     assert [judged(model, x).passed for x in answers] == [True, False]
 
 
+@pytest.mark.parametrize(("slope", "cap"), [(0, 1), (0, 0), (1e-6, 1), (1, 1e6)])
+def test_a_negative_dual_fails_on_a_row_that_is_empty_or_far(slope, cap):
+    def model():
+        x = cp.Variable(2)
+        rows = np.vstack([-np.eye(2), [slope, slope]]) @ x <= np.r_[-1, -1, cap]
+        return cp.Problem(cp.Minimize(cp.sum(x)), [rows]), [x, rows]
+
+    duals = (np.r_[1, 1, last / (cap or 1)] for last in (-1e-8, -1))
+    assert [judged(model, (np.ones(2), z)).passed for z in duals] == [True, False]
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
