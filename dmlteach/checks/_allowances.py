@@ -6,9 +6,10 @@ problem, which no shift or added constant alters. A quantity that is 0 has no si
 takes the smaller of its reach and 1. No allowance is under the oracle's precision.
 """
 
+import copy
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import cvxpy as cp
 import numpy as np
@@ -53,7 +54,7 @@ class Scales:
         largest, length = np.abs(self.best).max(), min(found.lengths, default=0.0)
         if largest <= found.blur:  # the optimum is the origin
             largest = min(length or fallback, 1)
-        self._error = found.error
+        self.error = found.error
         # A variable's length is its distance from the farthest plane that limits it.
         lengths = np.zeros(len(self.best))
         for constraint in filter(lambda c: isinstance(c, Inequality | NonNeg), constraints):
@@ -101,6 +102,15 @@ class Scales:
         for variable, part in zip(self.variables, self.split(x), strict=True):
             variable.save_value(part)
 
+    def seen_from(self, answer: list[Floats]) -> Self:
+        """Return the scales that suit an answer far smaller than cvxpy's optimum, one of many."""
+        extent = max(1.0, *(np.abs(x).max(initial=0) for x in answer))
+        if 10 * extent > self.near.max():
+            return self
+        other = copy.copy(self)
+        other.near = other.box = np.minimum(self.near, extent)
+        return other
+
     def over_box(self, value: Callable[[], Floats]) -> float:
         return float(self._change(value, self.box))
 
@@ -138,9 +148,12 @@ class Scales:
         noise = self._change(value, ROUNDING * np.abs(self.best)) + 1e-15 * own
         noise = noise + 1e-7 * np.abs(evaluator(formula, 1e-9)() - value())
         precision = PRECISION * np.minimum(reach, 1) + noise
-        is_zero = own <= 10 * precision + np.minimum(min(100 * self._error, 1e-3), 1e-6 * reach)
+        is_zero = own <= 10 * precision + np.minimum(min(100 * self.error, 1e-3), 1e-6 * reach)
         # A reach can be a vast overestimate, so it may not stretch the allowance far.
-        capped = np.minimum(reach, np.where(is_zero, 1e-2 / PRECISION, 1))
+        capped = np.minimum(reach, 1)
+        if np.any(is_zero & (reach > 1)):
+            nearby = np.minimum(reach, self._change(value, np.minimum(self._steps, self.near)))
+            capped = np.where(is_zero, np.clip(nearby, capped, 1e-2 / PRECISION), capped)
         return allowance(tol, own, _SPAN * reach, capped, is_zero, noise), reach, noise
 
     def gauge(self, constraint: Any, tol: float) -> Gauge:

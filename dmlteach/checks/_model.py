@@ -31,6 +31,7 @@ from dmlteach.checks._report import Result
 _STRUCTURES = ("symmetric", "diag", "sparsity")  # the attributes that are no part of a domain
 _DECLARED = "what its variable is declared to be"
 _Miss = tuple[str, Floats, Floats]  # what is broken, by how much, and what is allowed
+_Duals = list[tuple[Any, Floats]]  # each with its constraint
 _CLAIMS = (cp.INFEASIBLE, cp.UNBOUNDED)
 _LINPROG_CLAIMS = {2: cp.INFEASIBLE, 3: cp.UNBOUNDED}  # by SciPy's status
 
@@ -147,7 +148,7 @@ class ModelProblem(Problem):
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             self._measure(self._variables, primal, result, tol)
             if duals := [(part, x) for part, x in pairs if not isinstance(part, cp.Variable)]:
-                self._judge_duals(duals, result, tol)
+                self._judge_duals(duals, primal, result, tol)
 
     def _as_arrays(self, returned: Any, result: Result) -> list[Floats] | None:
         parts, n = [returned] if self._is_single else returned, len(self._asked)
@@ -175,15 +176,24 @@ class ModelProblem(Problem):
         result._record("infeasibility", tol * share, tol, fault)
         if share <= 1:
             rise = self._sign * (float(self._objective()) - self._optimum)
-            if share <= 1e-10 and rise < -self._allowed:
+            allowed = self._seen_from(values, tol)[1]
+            if share <= 1e-10 and rise < -allowed:
                 raise RuntimeError(
                     f"A feasible answer to {self.name!r} beats cvxpy's by {-rise:.3g}, so no "
                     "solver can be judged on it. Scale the inputs, so that the numbers are near 1."
                 )
             how = "worse than the optimum" if rise > 0 else "better than is feasible"
-            fault = f"the objective is {how} by {abs(rise):.3g} (allowed: {self._allowed:.3g})"
+            fault = f"the objective is {how} by {abs(rise):.3g} (allowed: {allowed:.3g})"
             fault = fault if np.isfinite(rise) else f"the objective is {self._sign * rise}"
-            result._record("objective", tol * abs(rise) / self._allowed, tol, fault)
+            result._record("objective", tol * abs(rise) / allowed, tol, fault)
+
+    def _seen_from(self, answer: list[Floats], tol: float) -> tuple[Scales, float]:
+        """Return the scales for this answer, and the objective's allowance."""
+        if (scales := self._scales.seen_from(answer)) is self._scales:
+            return scales, self._allowed
+        scales.move_to(scales.best)
+        allowed = float(scales.of_objective(tol, self._problem.objective.expr)[0])
+        return scales, min(max(allowed, 10 * scales.error), self._allowed)
 
     def _misses(
         self, variables: list[Any], values: list[Floats], tol: float
@@ -261,19 +271,19 @@ class ModelProblem(Problem):
             pass
         return False
 
-    def _judge_duals(self, duals: list[tuple[Any, Floats]], result: Result, tol: float) -> None:
-        share, fault = self._miss_of_duals(duals, tol)
+    def _judge_duals(self, duals: _Duals, primal: list[Floats], result: Result, tol: float) -> None:
+        miss = functools.partial(self._miss_of_duals, *self._seen_from(primal, tol), tol)
+        share, fault = miss(duals)
         if share > 1:
-            fault = self._flipped_sign(duals, tol) or fault
+            fault = self._flipped_sign(duals, miss) or fault
         result._record("dual", tol * share, tol, fault)
 
-    def _flipped_sign(self, duals: list[tuple[Any, Floats]], tol: float) -> str | None:
+    def _flipped_sign(self, duals: _Duals, miss: Callable[[_Duals], Any]) -> str | None:
         """Return the fault, if negating one dual or all of them makes them right."""
         everywhere = list(range(len(duals)))
         singly = [[k] for k in everywhere] if len(duals) > 1 else []
         for places in [*singly, everywhere]:
-            turned = [(c, -x if k in places else x) for k, (c, x) in enumerate(duals)]
-            if self._miss_of_duals(turned, tol)[0] <= 1:
+            if miss([(c, -x if k in places else x) for k, (c, x) in enumerate(duals)])[0] <= 1:
                 names = " and ".join(self._name_of(self._place(duals[k][0])) for k in places)
                 return f"the dual of {names} has a flipped sign: see cvxpy's convention"
         return None
@@ -281,18 +291,20 @@ class ModelProblem(Problem):
     def _place(self, constraint: Any) -> int:
         return [*map(id, self._constraints)].index(id(constraint))
 
-    def _miss_of_duals(self, duals: list[tuple[Any, Floats]], tol: float) -> tuple[float, str]:
-        self._scales.move_to(self._scales.best)
+    def _miss_of_duals(
+        self, scales: Scales, of_objective: float, tol: float, duals: _Duals
+    ) -> tuple[float, str]:
+        scales.move_to(scales.best)
         cost, misses = self._sign * self._problem.objective.expr, []
-        # A distant bound lengthens the reach, but not the box in which the gap is sought.
-        in_box = self._scales.over_box(evaluator(self._problem.objective.expr))
-        at_reach = 2 * max(self._allowed, tol * self._reach)
-        allowed = min(at_reach, 2 * max(self._allowed, tol * in_box))
+        # A distant bound lengthens every reach, but not the box in which the gap is sought.
+        in_box = scales.over_box(evaluator(self._problem.objective.expr))
+        allowed = 2 * max(of_objective, tol * min(self._reach, in_box))
+        box_share = scales.box.max() / scales.lengths.max()
         for constraint, dual in duals:
             inside, term = _duals.in_cone(constraint, dual)
             cost, reach = cost + term, self._gauges[self._place(constraint)].reach
             reach = reach if np.shape(reach) == dual.shape else np.array(np.max(reach))
-            limit = at_reach / np.where(reach > 0, reach, 1)
+            limit = allowed / np.where(reach > 0, box_share * reach, 1)
             if isinstance(constraint, _duals.SIGNED):  # a multiplier prices the row's slack too
                 slack = np.abs(evaluator(constraint.expr)())
                 limit = np.minimum(limit, allowed / np.where(slack < NO_BOUND / 10, slack, 0))
@@ -302,7 +314,7 @@ class ModelProblem(Problem):
             return max(misses)
         given = {id(constraint) for constraint, _ in duals}
         others = [c for c in self._problem.constraints if id(c) not in given]
-        least = _duals.least_of_lagrangian(cost, others, self._scales, allowed / 10)
+        least = _duals.least_of_lagrangian(cost, others, scales, allowed / 10)
         gap = self._sign * self._optimum - least
         return gap / allowed, f"the duals leave a gap of {gap:.3g} (allowed: {allowed:.3g})"
 

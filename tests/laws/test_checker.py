@@ -577,6 +577,21 @@ def test_a_negative_dual_fails_on_a_row_that_is_empty_or_far(slope, cap):
     assert [judged(model, (np.ones(2), z)).passed for z in duals] == [True, False]
 
 
+@pytest.mark.parametrize("far", [10, 1e4, 1e6])
+@pytest.mark.parametrize("is_one_sided", [False, True])
+def test_a_loose_box_around_many_optima_loosens_nothing(far, is_one_sided):
+    def model(b, floor):
+        x, a = cp.Variable(3), np.r_[2.0, -1, 1]
+        row, box = a @ x >= floor, [x >= (0 if is_one_sided else -far), x <= far]
+        return cp.Problem(cp.Minimize(cp.square(a @ x - b) / 2), [row, *box]), [x, row]
+
+    def verdict(x, dual, **inputs):
+        return judged(model, (np.r_[x, 0, 0], dual), **inputs).passed
+
+    assert [verdict(0.5, dual, b=0, floor=1) for dual in (1, 10, -1)] == [True, False, False]
+    assert [verdict(x, 0, b=1, floor=0) for x in (0.5, 0.55)] == [True, False]
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
