@@ -63,7 +63,7 @@ def solve_convex(
             terms[-1] += penalty.lam * cp.matrix_frac(U[i] - A @ penalty.centres[i], A)
     J = cp.mean(cp.hstack(terms))
     if penalty is not None:
-        J += cp.trace(penalty.trace @ A)
+        J += cp.sum(cp.multiply(penalty.trace, A))  # cvxpy 1.8 fails on trace(I @ A)
         if penalty.lam:
             B = cp.multiply(np.outer(penalty.s, penalty.s) ** -0.5, A)
             J += penalty.lam / penalty.d * (cp.trace(B) - cp.log_det(B) - d)
