@@ -63,10 +63,11 @@ def solve_convex(
             terms[-1] += penalty.lam * cp.matrix_frac(U[i] - A @ penalty.centres[i], A)
     J = cp.mean(cp.hstack(terms))
     if penalty is not None:
-        J += cp.sum(cp.multiply(penalty.trace, A))  # cvxpy 1.8 fails on trace(I @ A)
+        # The traces are written as sums, since cvxpy 1.8 fails on the trace of some products.
+        J += cp.sum(cp.multiply(penalty.trace, A))
         if penalty.lam:
             B = cp.multiply(np.outer(penalty.s, penalty.s) ** -0.5, A)
-            J += penalty.lam / penalty.d * (cp.trace(B) - cp.log_det(B) - d)
+            J += penalty.lam / penalty.d * (cp.sum(cp.diag(B)) - cp.log_det(B) - d)
     problem = cp.Problem(cp.Minimize(J), constraints)
     # With its usual long steps, Clarabel now and then stalls at the edge of an exponential cone.
     solve_with_clarabel(problem, advice, max_step_fraction=0.85)
