@@ -236,10 +236,7 @@ class Scales:
         there, changes, random = value(), [], np.random.RandomState(0)
         for signs in (1, -1, *random.choice([-1, 1], (2, len(steps)))):
             parts = self.split(signs * steps * random.uniform(0.5, 1, len(steps)))
-            # A square matrix stays symmetric, in case it has to.
-            parts = [
-                (p + p.T) / 2 if p.ndim == 2 and p.shape[0] == p.shape[1] else p for p in parts
-            ]
+            parts = [_symmetric(*pair) for pair in zip(parts, self.split(steps), strict=True)]
             for share in (1, 1e-2, 1e-4):  # until it stays within the domain
                 self.move_to(self.best + share * np.concatenate([p.ravel("F") for p in parts]))
                 if np.isfinite(change := np.abs(value() - there) / share).all():
@@ -251,3 +248,11 @@ class Scales:
 
 def is_linear(constraint: Any) -> bool:
     return all(arg.is_affine() and not arg.is_complex() for arg in constraint.args)
+
+
+def _symmetric(step: Floats, sizes: Floats) -> Floats:
+    """Keep a square matrix symmetric, in case it has to be, but a short step short."""
+    if step.ndim != 2 or step.shape[0] != step.shape[1]:
+        return step
+    most = 10 * np.minimum(sizes, sizes.T)
+    return np.clip((step + step.T) / 2, -most, most)

@@ -97,8 +97,8 @@ class ModelProblem(Problem):
     def _take_as_reference(self, found: Finding, tol: float) -> float:
         """Fix the allowances at the variables' values. Return the largest share that those use."""
         variables, inputs = self._problem.variables(), self._given.values()
-        arrays = [np.abs(x) for x in inputs if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
-        fallback = min([1.0, *(x.max(initial=0) or 1 for x in arrays)])
+        arrays = [x for x in inputs if isinstance(x, np.ndarray) and x.dtype.kind == "f"]
+        fallback = min([1.0, *(np.abs(np.asarray(x)).max(initial=0) or 1 for x in arrays)])
         self._scales = scales = Scales(self._problem, self._constraints, found, fallback)
         scales.move_to(scales.best)
         self._optimum = float(self._objective())

@@ -89,6 +89,7 @@ class _Conic:
         self.A = sparse.csc_array(sparse.diags_array(row_scales) @ A)
         self.b = np.where(is_dropped, 1, b / norms)
         self.columns = np.ones(len(self.c))  # the unit of each entry of x
+        self.rows = np.ones(len(b))  # the factor by which each slack exceeds a distance
 
     def by_columns(self) -> Self:
         """Return the same problem, in units in which each column's largest entry is 1."""
@@ -107,7 +108,7 @@ class _Conic:
         other = copy.copy(self)
         other.columns = usual / np.maximum(prices, usual)
         norms = abs(self.A @ sparse.diags_array(other.columns)).max(axis=1).toarray().ravel()
-        rows = 1 / np.where(self.is_inequality & (norms > 0), norms, 1)
+        other.rows = rows = 1 / np.where(self.is_inequality & (norms > 0), norms, 1)
         other.A, other.b = sparse.csc_array(sparse.diags_array(rows) @ self.A), rows * self.b
         return other
 
@@ -200,7 +201,7 @@ class _Conic:
         is_slack = (
             self.is_inequality & ~self.is_constant & (np.array(raw.s) > 1e3 * np.array(raw.z))
         )
-        slack = _typical(s[is_slack & (s > blur)])
+        slack = _typical((s / self.rows)[is_slack & (s / self.rows > blur)])
         lengths = sorted(length for length in (slack, newton) if length > blur)
         return Finding("optimal", (self.c + self.P @ x / 2) @ x, float(error), lengths, blur), x
 

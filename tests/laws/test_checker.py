@@ -592,6 +592,26 @@ def test_a_loose_box_around_many_optima_loosens_nothing(far, is_one_sided):
     assert [verdict(x, 0, b=1, floor=0) for x in (0.5, 0.55)] == [True, False]
 
 
+@pytest.mark.parametrize("shift", [1e5, 1e6, 1e7, 1e9])
+def test_a_shift_that_rounding_cannot_bear_gives_no_pass(shift):
+    A, aim = np.vstack([np.eye(6), np.ones(6)]), shift + np.r_[5, -0.3, 20, -7, 2, 0]
+    inputs = qp(np.eye(6), -aim, A, shift * A.sum(1) - 1, shift * A.sum(1) + 1)
+    with contextlib.suppress(RuntimeError):
+        assert not judged(models.qp, aim, **inputs)
+
+
+def test_one_forbidden_route_hides_no_dual():
+    C = np.array([[1, 1e6, 2], [2, 1, 2], [2, 2, 1]])
+
+    def model():
+        X = cp.Variable((3, 3))
+        rows = [X >= 0, cp.sum(X, axis=0) == 1, cp.sum(X, axis=1) == 1]
+        return cp.Problem(cp.Minimize(cp.sum(cp.multiply(C, X))), rows), [X, *rows]
+
+    answers = ((np.eye(3), C - u, np.full(3, -u), np.zeros(3)) for u in (1, 0))
+    assert [judged(model, answer).passed for answer in answers] == [True, False]
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
