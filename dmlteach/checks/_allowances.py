@@ -148,7 +148,7 @@ class Scales:
         noise = self._change(value, ROUNDING * np.abs(self.best)) + 1e-15 * own
         noise = noise + 1e-7 * np.abs(evaluator(formula, 1e-9)() - value())
         precision = PRECISION * np.minimum(reach, 1) + noise
-        is_zero = own <= 10 * precision + np.minimum(min(100 * self.error, 1e-3), 1e-6 * reach)
+        is_zero = own <= 10 * precision + np.minimum(min(2 * self.error, 1e-3), 1e-6 * reach)
         # A reach can be a vast overestimate, so it may not stretch the allowance far.
         capped = np.minimum(reach, 1)
         if np.any(is_zero & (reach > 1)):

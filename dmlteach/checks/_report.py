@@ -252,6 +252,8 @@ def flatten(answer: Any) -> Floats:
 
 def _as_code(name: str, value: Any) -> str:
     if issparse(value) and np.prod(value.shape) <= 20 * _LARGEST_ARRAY_SHOWN:
+        if value.nnz > np.count_nonzero(value.toarray()):  # repeats or stored zeros may matter
+            return f"{name} = report.smallest_failure.inputs[{name!r}]  # as it is stored"
         code = _as_code(name, value.toarray()).partition(" = ")[2]
         return f"{name} = scipy.sparse.{type(value).__name__}({code})"
     if not (isinstance(value, np.ndarray) or issparse(value)):

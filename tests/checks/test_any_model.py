@@ -330,3 +330,14 @@ def test_an_inaccurate_answer_from_cvxpy_is_never_the_truth(monkeypatch):
 def test_problems_must_be_given_as_dicts(problems, error):
     with pytest.raises(error, match="problem"):
         check(lambda A, b: b, nnls, problems)
+
+
+def test_a_pasted_sparse_input_keeps_its_repeated_entries():
+    def overwriting(c, A, b):
+        return b / A.data[-1]
+
+    A = sparse.coo_array(([1.0, 1.0], ([0, 0], [0, 0])))
+    report = check_solver(overwriting, linear, [{"c": -ONE[0], "A": A, "b": ONE[0]}])
+    [line] = [line for line in str(report).splitlines() if line.startswith("A = ")]
+    exec(line, names := {"report": report})
+    assert names["A"].nnz == 2

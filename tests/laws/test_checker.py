@@ -612,6 +612,17 @@ def test_one_forbidden_route_hides_no_dual():
     assert [judged(model, answer).passed for answer in answers] == [True, False]
 
 
+@pytest.mark.parametrize("weight", [0.25, 0.05, 0.0125])
+def test_a_small_optimum_that_is_known_only_roughly_is_not_taken_for_zero(weight):
+    def model():
+        y, t = cp.Variable(2), cp.Variable()
+        rows = [np.full(2, weight) @ cp.inv_pos(y) <= t, cp.sum(y) <= 1000]
+        return cp.Problem(cp.Minimize(t), rows), [y, t]
+
+    with contextlib.suppress(RuntimeError):
+        assert not judged(model, (np.r_[250.0, 750], np.array(weight / 250 + weight / 750)))
+
+
 def test_a_tiny_curvature_is_not_called_unbounded():
     inputs = {"P": np.diag([1, 1e-13]), "q": np.array([1.0, -1]), "A": np.eye(2)}
     with contextlib.suppress(RuntimeError):  # no verdict is an honest answer here
