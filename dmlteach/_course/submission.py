@@ -141,7 +141,7 @@ def read_submission(place: Path, released: Path) -> NotebookNode:
         notes.append(f"not marked: {_names(rest)}")
     # An answer may show a picture that lies beside the notebook.
     others = [p for p in rest if ".ipynb" not in p.name.lower() and os.access(p, os.R_OK)]
-    beside = digest({path.name: path.read_bytes() for path in others})
+    beside = digest({path.name: path.read_bytes() for path in others}) if others else None
     metadata = {"dmlteach": {"notes": notes, "beside": beside}}
     return v4.new_notebook(cells=copy.cells, metadata=metadata)
 
