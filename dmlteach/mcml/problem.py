@@ -182,9 +182,8 @@ def whitening(X: Floats) -> Floats:
     """
     high, low = X.max(axis=0), X.min(axis=0)
     rounding = 4 * _EPSILON * np.maximum(high, -low)
-    standard = X - X.mean(axis=0)
-    standard -= standard.mean(axis=0)  # far from zero, the first mean is itself rounded
-    spread = np.sqrt(np.mean(standard**2, axis=0))
+    spread = np.sqrt(np.mean(_centred(X) ** 2, axis=0))
+    standard = _centred(X)  # again, so that a large X is copied only once at a time
     varies = (high - low > 4 * rounding) & (spread > 0)
     if not varies.any():
         return np.zeros((X.shape[1], 1))
@@ -210,6 +209,12 @@ def whitening(X: Floats) -> Floats:
     full = np.zeros((X.shape[1], T.shape[1]))
     full[varies] = T
     return full
+
+
+def _centred(X: Floats) -> Floats:
+    centred = X - X.mean(axis=0)
+    centred -= centred.mean(axis=0)  # far from zero, the first mean is itself rounded
+    return centred
 
 
 def _compressed(X: Floats) -> Floats:
