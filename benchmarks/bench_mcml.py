@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from unittest.mock import patch
@@ -113,7 +114,8 @@ def cost_of_the_bound(name: str) -> Row:
         with patch.object(LowerBound, "search", search):
             return MCML().fit(X, y)
 
-    (ours, model), (bare, other) = in_turns(lambda: MCML().fit(X, y), unproven, rounds=9)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # sonar has few rows
+        (ours, model), (bare, other) = in_turns(lambda: MCML().fit(X, y), unproven, rounds=9)
     agree(model.converged_ and abs(model.objective_ - other.objective_) < 1e-5, f"J on {name}")
     return within(f"`MCML().fit` on {name}", "the same without `lower_bound_`", ours, bare, 1.33)
 
