@@ -42,8 +42,8 @@ class Work:
     name: str = ""
     platform_id: str = ""
     notebooks: dict[str, int] = field(default_factory=dict)  # by hash; a higher number came later
-    number: int = 0  # Canvas's highest
-    is_late: bool = False  # by Canvas's word
+    number: int = 0  # the highest of Canvas's file numbers
+    is_late: bool = False  # Canvas marked it LATE
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Record:
         return next(path for n in count(1) if not (path := earlier / str(n)).exists())
 
     def add(self, new: Download) -> None:
-        """Add a download. If the record has the same files, this may correct what was said."""
+        """Append a download, or correct the time of an earlier one that had the same files."""
         wrong = [old for n, old in enumerate(self.downloads) if self._corrects(new, n)]
         for old in wrong:
             old.taken, old.work = new.taken, new.work
@@ -102,10 +102,11 @@ class Record:
             self.downloads.append(new)
 
     def _corrects(self, new: Download, n: int) -> bool:
-        """Return whether the nth download had these files with no time, or with a wrong one.
+        """Return whether ``new`` has the nth download's files, and corrects its time.
 
-        A later time is wrong. An earlier one only shows that nothing has changed since, unless it
-        put the download before one that had been collected already.
+        It does if the old time is missing, or later than the new. An earlier old time is kept,
+        since the files may simply not have changed. The exception is an old time that sorts the
+        download ahead of one collected before it, where the new time does not.
         """
         old = self.downloads[n]
         if old.digest != new.digest or not new.taken:
@@ -127,6 +128,7 @@ class Record:
         return [self.downloads[n] for n in sorted(range(len(times)), key=times.__getitem__)]
 
     def sightings(self, student: str) -> list[Sighting]:
+        """Return each download that held this student's work, with that work, oldest first."""
         return [Sighting(d, d.work[student]) for d in self.in_order() if student in d.work]
 
     def students(self) -> set[str]:
@@ -134,7 +136,7 @@ class Record:
         return {student for d in self.downloads if d.source != BY_HAND for student in d.work}
 
     def sender(self, student: str) -> Sighting | None:
-        """Return what a platform last said of this student, or else a flat folder."""
+        """Return the student's latest sighting on a platform, or else in a flat folder."""
         seen = self.sightings(student)
         on_platform = [s for s in seen if s.download.source in PLATFORMS]
         if on_canvas := [s for s in reversed(on_platform) if s.download.source == CANVAS]:
@@ -142,10 +144,10 @@ class Record:
         return next(reversed(on_platform or [s for s in seen if s.download.source == FLAT]), None)
 
     def counted(self, student: str, available: Container[str] | None = None) -> str | None:
-        """Return the attempt that counts, among those available: the last that was a change.
+        """Return the hash of the attempt that counts: the last available one that was a change.
 
-        Each source is compared with itself, so that work that came by e-mail outlasts a fresh
-        download of the old.
+        A change is work that differs from the previous download from the same source. So work that
+        came by e-mail still counts after a fresh download of the old work.
         """
         last, counted = dict[str, Work](), None
         for download, work in self.sightings(student):
@@ -165,13 +167,14 @@ class Record:
         numbered = [n for n, (d, _) in enumerate(seen) if d.source == CANVAS and d.digest]
         for n, (_, work) in enumerate(seen):
             for digest, number in work.notebooks.items():
-                key = numbered[0] if n in numbered else n, number  # Canvas's numbers alone decide
+                # Rank all Canvas downloads as the first one, so that only file numbers order them.
+                key = numbered[0] if n in numbered else n, number
                 first[digest] = min(first.get(digest, key), key)
         ranks = sorted(set(first.values()))
         return {digest: ranks.index(key) for digest, key in first.items()}
 
     def date(self, student: str, due: datetime | None, extension: timedelta | None) -> Date:
-        """Date the work in a student's folder: by the lecturer's word, or as early as it may be."""
+        """Date a student's work: the time that the lecturer gave, or else the earliest possible."""
         seen = self._sightings_of_folder(student)
         dated = [(d.taken, d.source) for d, _ in seen if d.taken]
         said = written_time(self.place(student))
@@ -185,7 +188,8 @@ class Record:
 
         own_due = due + (extension or timedelta())
         was_here_in_time = any(taken <= own_due for taken, _ in dated)
-        # An earlier release did not act on Canvas's word, and its penalties stay as they are.
+        # Ignore Canvas's LATE for work that an earlier release collected (its download has no
+        # digest), so that its penalty does not change.
         is_collected = any(s.download.digest for s in on_canvas)
         if is_called_late and is_collected and not said and not was_here_in_time:
             time = max(time or due, due + _JUST_AFTER)
@@ -199,7 +203,10 @@ class Record:
         return Date(time, bool(said), doubt)
 
     def _sightings_of_folder(self, student: str) -> list[Sighting]:
-        """Work that the lecturer has edited is dated as the attempt that it was made from."""
+        """Return the sightings of the attempt that is in a student's folder.
+
+        If the lecturer has edited the work, they are those of the attempt that it was made from.
+        """
         seen = [s for s in self.sightings(student) if s.download.source != BY_HAND]
         label = origin(place := self.place(student))
         for digest in (folder_digest(place), label.get("sent"), label.get("digest")):
@@ -234,7 +241,7 @@ class Record:
             write_whole(place / ORIGIN, json.dumps(label).encode(), replace=True)
 
     def _catch_up(self) -> None:
-        """Take in what the lecturer, or an earlier release, has done in submitted/."""
+        """Update the record with what the lecturer, or an earlier release, did in submitted/."""
         names = sorted(path.name for path in folder(self.course, "submitted", ".").glob("[!.]*"))
         labels = {name: origin(self.place(name)) for name in names if files_in(self.place(name))}
         owners = {
@@ -269,7 +276,7 @@ class Record:
         return Work(folder_digest(place), notebooks=arrival_ranks(place))
 
     def _adopt(self, student: str, source: str, label: dict[str, Any]) -> None:
-        """Take in a folder that was collected before the record began."""
+        """Add to the record a folder that was collected before the record began."""
         work = replace(
             self._found(student),
             digest=label.get("sent") or label.get("digest", ""),
@@ -279,7 +286,7 @@ class Record:
             is_late=label.get("late", False),
         )
         download = Download(source, {student: work})
-        with contextlib.suppress(ValueError):  # the sheet names a time that cannot be read
+        with contextlib.suppress(ValueError):  # an unreadable time is reported in grades.csv
             download.taken = None if source == FLAT else written_time(self.place(student))
         self.downloads.insert(0, download)
 

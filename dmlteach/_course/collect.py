@@ -31,7 +31,8 @@ from dmlteach._course.submission import (
 from dmlteach._support.writing import write_whole
 
 Files = dict[str, bytes]
-# A student's name may begin with a full stop, as that of someone with one name often does.
+# Matches hidden files, but not a student's name that begins with a full stop, as that of someone
+# with one name often does.
 _HIDDEN = re.compile(r"(^|/)(\._|__MACOSX/|\.(?![^/]*_assignsubmission_)[^./ ])")
 
 
@@ -103,7 +104,7 @@ def undo(lab: str, path: Path, when: str | None) -> int:
 
 
 def _report_new_dates(before: list[dict[str, Any]], after: list[dict[str, Any]]) -> None:
-    """A download can change the penalty of work that it leaves as it is."""
+    """Print each score that has changed: a download can re-date work, and so alter its penalty."""
     old = {(row["assignment"], row["student_id"]): row.get("score") for row in before}
     for row in after:
         was, score = old.get((row["assignment"], row["student_id"])), row.get("score")
@@ -182,7 +183,8 @@ def _take(record: Record, new: Download, whose: dict[str, Files], before: set[st
     withdrawn = {student for student in record.students() if not record.place(student).exists()}
     names = {id: sender.work.name for id in new.work if (sender := record.sender(id))}
     record.add(new)
-    for student in before - new.work.keys():  # these files were once read in another way
+    # Update the students who had work only under an earlier reading of these same files.
+    for student in before - new.work.keys():
         if record.place(student).exists():
             _arrange(record, student)
     outcomes = Counter[str]()
@@ -251,7 +253,7 @@ def _save(record: Record) -> None:
 
 
 def _write(files: Files, target: Path) -> None:
-    """Write apart first, so that an interruption leaves no half of a submission."""
+    """Write to a temporary folder and rename it, so that no submission is left half written."""
     with tempfile.TemporaryDirectory(prefix=".", dir=".") as scratch:
         draft = Path(scratch, "draft")
         for name, content in files.items():

@@ -26,17 +26,20 @@ class _Course(CourseDirectory):
 
 
 def open_course(lab: str | None = None) -> CourseDirectory:
-    """Load the lecturer's settings over ours, so that a course that lacks ours gets them too."""
+    """Return the course in the working folder, with the lecturer's settings laid over ours.
+
+    Ours apply even if nbgrader_config.py does not call `configure`.
+    """
     if not Path("nbgrader_config.py").is_file():
         raise FileNotFoundError(
             "There is no nbgrader_config.py here. Work in the folder that `dmlteach course` made."
         )
-    # nbgrader runs the alembic command and a kernel, and the environment need not be activated.
+    # Put this environment first, as it may not be activated: nbgrader runs alembic and a kernel.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
     configure(config := Config())
     (app := NbGrader()).load_config_file()
-    if zmq.has("curve"):  # or else every kernel warns of it, across the progress bar
+    if zmq.has("curve"):  # encrypt, or every kernel prints a warning over the progress bar
         config.KernelManager.transport_encryption = "auto"
     if os.name == "posix" and "KernelManager" not in app.config:
         # Talk to kernels through socket files. Jupyter chooses a free TCP port some seconds before
@@ -58,6 +61,7 @@ def open_course(lab: str | None = None) -> CourseDirectory:
 
 
 def released_lab(course: CourseDirectory, book: Gradebook, lab: str) -> Any:
+    """Return the lab's assignment in the gradebook. Refuse a lab that is not released."""
     known = {assignment.name: assignment for assignment in book.assignments}
     if lab not in known or not notebooks(folder(course, "release", lab)):
         raise ValueError(f"{lab} is not released. Run `dmlteach release {lab}` first.")
@@ -68,7 +72,7 @@ def convert(kind: Any, course: CourseDirectory, places: list[Any], names: list[P
     """Convert the notebooks of these names in each place, and return whether all went well."""
 
     class Converter(kind):
-        def init_notebooks(self) -> None:  # nbgrader's own takes a student's name for a pattern
+        def init_notebooks(self) -> None:  # nbgrader's own reads a student's id as a glob
             self.assignments = {f"{p}": [os.path.join(p, n.name) for n in names] for p in places}
 
     try:

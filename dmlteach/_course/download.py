@@ -58,7 +58,10 @@ def read(download: Path) -> tuple[dict[str, bytes], dict[str, str]]:
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:
-    """macOS writes names in UTF-8 without saying so. Other zips use the format's code page 437."""
+    """Open a zip, reading its names as UTF-8, or else as the format's code page 437.
+
+    macOS writes UTF-8 names without setting the flag that says so.
+    """
     try:
         return zipfile.ZipFile(path, metadata_encoding="utf-8")
     except UnicodeError:
@@ -129,7 +132,7 @@ def _from_canvas(paths: list[str]) -> dict[str, Upload]:
 
 
 def _from_flat_folder(paths: list[str], lab_names: list[str]) -> dict[str, Upload]:
-    """The notebooks nearest the top count, if they are all in one folder."""
+    """Return the sender of each notebook at the shallowest level, if those are in one folder."""
     notebooks = [path for path in paths if path.lower().endswith(".ipynb")]
     top = min((path.count("/") for path in notebooks), default=0)
     notebooks = [path for path in notebooks if path.count("/") == top]
@@ -140,6 +143,7 @@ def _from_flat_folder(paths: list[str], lab_names: list[str]) -> dict[str, Uploa
 
 
 def _sender(stem: str, lab_names: list[str]) -> str:
+    """Return the student's name: the stem without the lab's name, "Untitled" or a copy number."""
     name = re.sub(r"(?i)^untitled\d*", "", _COPY.sub("", stem))
     for lab in lab_names:
         name = re.sub(rf"(?i)(?<![^\W_]){re.escape(lab)}(?![^\W_])", "", name)

@@ -62,7 +62,7 @@ def equation(number: str) -> str:
 
 
 def derivation(number: str) -> str:
-    """Return an aligned equation, with the cells after its first line marked by their line."""
+    """Return an aligned equation with its later lines tagged, for a slide to show one by one."""
     parts = re.split(r"(\\(?:begin|end)\{.*?\})", equation(number))
     if parts[1::2] != [r"\begin{aligned}", r"\end{aligned}"]:
         raise ValueError(f"({number}) has no plain aligned lines, so use @equation")
@@ -81,7 +81,10 @@ def statement(kind: str, number: str) -> str:
 
 
 def cited(text: str, shown: str = "") -> list[str]:
-    """Return what ``text`` cites, and what that cites, as Markdown, unless ``shown`` has it."""
+    """Return, as Markdown, the results, algorithms and equations that ``text`` cites.
+
+    Their own citations are followed too. Any that ``shown`` or ``text`` holds is left out.
+    """
     prose = re.sub(r"(?s)\$\$.*?\$\$|\$.*?\$|```.*?```|`.*?`", "", text)
     parts: list[str] = []
     for kind, numbers in re.findall(r"(Result|Algorithm)s?\s((?:\d+\.\d+(?:,? and |, )?)+)", prose):

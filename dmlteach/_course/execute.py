@@ -74,4 +74,5 @@ class ExecuteToTheEnd(Execute):
 
 
 def _uses(code: str, definitions: str) -> bool:
+    """Return whether ``code`` names a function that is defined in ``definitions``."""
     return bool({*re.findall(r"(?m)^def (\w+)", definitions)} & {*re.findall(r"\w+", code)})

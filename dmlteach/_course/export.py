@@ -1,4 +1,4 @@
-"""``dmlteach export``: fill in the platform's own sheet, and zip the feedback as it takes it."""
+"""``dmlteach export``: fill in the platform's own sheet, and zip the feedback for upload."""
 
 import io
 import zipfile
@@ -121,7 +121,10 @@ def _mark(sheet: Sheet, n: int, row: Row) -> tuple[float, list[str]]:
 
 
 def _feedback(record: Record, student: str, platform: str, id: str) -> Iterator[tuple[str, bytes]]:
-    """Name each file for the sheet's row, and never after the student, whose name may mislead."""
+    """Yield the name and content of each of a student's feedback files.
+
+    A name holds the ``id`` of the sheet's row, and never the student's name, which may mislead.
+    """
     course, lab, sender = record.course, record.lab, record.sender(student)
     pages, paths = folder(course, "feedback", lab, student), autograded(course, lab, student)
     if platform == MOODLE:
@@ -132,7 +135,8 @@ def _feedback(record: Record, student: str, platform: str, id: str) -> Iterator[
             page = (pages / f"{path.stem}.html").read_bytes()
             yield f"Participant_{id}_assignsubmission_file_{name}.html", page
         return
-    # Canvas attaches a file to one of the student's current uploads, and gives it that one's name.
+    # Use the number of the student's latest notebook: Canvas attaches a feedback file to one of
+    # their current uploads, and gives it that upload's name.
     is_from_canvas = sender and sender.download.source == CANVAS and sender.download.digest
     if not (sender and is_from_canvas and sender.work.notebooks):
         raise ValueError("no notebook is known on Canvas. Collect again, or send them their page")

@@ -24,7 +24,7 @@ def grade(lab: str, force: bool = False, jobs: int | None = None) -> int:
     with Gradebook(course.db_url, course.course_id) as book:
         due = [student for student in names if force or not is_marked(course, book, lab, student)]
     if due:
-        spreadsheet.refresh(course)  # so that it is true even if the marking is interrupted
+        spreadsheet.refresh(course)  # so that an interruption leaves no stale score in grades.csv
     for student in due:
         ledger.discard(folder(course, "feedback", lab, student))
     workers.run(workers.mark, course, [(lab, student) for student in due], jobs, f"Marking {lab}")

@@ -42,7 +42,7 @@ def trust(notebooks: list[bytes]) -> None:
     import nbformat
     from nbformat.sign import NotebookNotary
 
-    with contextlib.suppress(OSError, sqlite3.Error):  # then they stay still until they are run
+    with contextlib.suppress(OSError, sqlite3.Error):  # unsigned, the figures are static until run
         notary = NotebookNotary()
         with contextlib.closing(notary.store):
             for content in notebooks:
@@ -62,7 +62,7 @@ def manual_files(directory: Path) -> dict[Path, bytes]:
 
 
 def outdated(directory: Path) -> list[Path]:
-    """Return a student's pages that are not of today's edition. Those of 0.1.0 name none."""
+    """Return a student's pages that lack the installed edition's stamp, as all of 0.1.0's do."""
     return [
         path
         for path, content in _lesson_files(directory).items()

@@ -14,11 +14,14 @@ def student_ids(
 ) -> list[str]:
     """Return the id for each piece of work in a download. No id is given to two senders.
 
-    Within a lab the platform's id is the student, whatever the name. Canvas's id lasts from lab to
-    lab. Moodle gives a new one for each assignment, so there a name must do, if only one has it.
+    Within a lab, the platform's id identifies the student, even if the name changes. Canvas's id
+    lasts from lab to lab. Moodle's changes with each assignment, so across labs its students are
+    matched by name, if the name is unique.
     """
     here = _senders(record, source)
-    if source == FLAT:  # A file's name is no lasting id: the next solution.ipynb may be another's.
+    # In a flat folder, follow a renamed id only if both the name and the content match: the next
+    # solution.ipynb may be another student's.
+    if source == FLAT:
         renamed = {(work.name, work.digest): student for student, work in here}
         return [renamed.get((work.name, work.digest), safe_name(work.name)) for work in sent]
     by_id = {work.platform_id or work.name: student for student, work in here}
@@ -33,7 +36,8 @@ def student_ids(
             (work.number, work.digest)
         )
         if not student:
-            # One word that is all a download has for a name may be that of blind marking.
+            # Match by name only if it is unique, and is not the one-word name of a lone sender,
+            # which may be the placeholder of blind marking.
             is_telling = n_called[_key(work.name)] == 1 and (" " in work.name or len(sent) > 1)
             if source == CANVAS:
                 same = {id for id, old in elsewhere if old.platform_id == work.platform_id}
@@ -61,19 +65,19 @@ def _numbered(work: Work) -> str:
 
 
 def _key(name: str) -> str:
-    """Two names with one key would share a folder."""
+    """Return `safe_name` without case. Two names with the same key would share a folder."""
     return safe_name(name).casefold()
 
 
 def safe_name(name: str) -> str:
-    """Return a name that every file system takes, and that hides nothing."""
+    """Return a name that every file system takes, and that does not make a hidden file."""
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", name).strip(" .") or "_"
     name = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", r"\1_", name)
     return name if len(name.encode(errors="replace")) <= 120 else name[:15] + name[-15:]
 
 
 def sent_by(student: str, records: dict[str, Record]) -> list[Work]:
-    """Return all that a platform has said of a student, the latest last."""
+    """Return a student's work in every download from a platform, by lab and then by time."""
     seen = (s for record in records.values() for s in record.sightings(student))
     return [work for download, work in seen if download.source in PLATFORMS]
 
@@ -94,6 +98,6 @@ def letters(name: str) -> str:
 
 
 def spellings(name: str) -> set[str]:
-    """Return a name's letters, starting from each word: Canvas puts the family name first."""
+    """Return `letters` of each rotation of a name's words: Canvas puts the family name first."""
     words = name.split()
     return {letters("".join(words[n:] + words[:n])) for n in range(len(words))} - {""}

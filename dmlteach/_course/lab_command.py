@@ -55,11 +55,11 @@ def _lab(args: argparse.Namespace) -> int:
     ]
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers
         command.append("--allow-root")
-    # Or a kernel named python3 in the user's home folder would run the lessons in another Python.
+    # Prefer this environment's kernel: a python3 in the user's home folder may be another Python.
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
     if os.name == "posix":
         os.execv(sys.executable, command)  # so that Ctrl-C and every other signal are Jupyter's
-    # Ctrl-C reaches both processes. If this one stopped, it would kill the other.
+    # Ignore Ctrl-C here. It reaches Jupyter too, and this process would kill Jupyter on stopping.
     signal.signal(signal.SIGINT, lambda *_: None)
     return subprocess.call(command)
 

@@ -29,14 +29,17 @@ from dmlteach._course.submission import (
 )
 from dmlteach._support.writing import write_whole
 
-# Keys in reviewed.json that no check can have.
+# Extra keys in reviewed.json. Each has a space, so that it cannot be a cell's id.
 _DATED_BY, _CALLED = "dated by", "known as"
 
 Dates = dict[tuple[str, str], Date | ValueError]  # by lab and student
 
 
 class SaveForReview(SaveAutoGrades):
-    """On marking again, nbgrader asks for a review of your marks, but not of your extra credit."""
+    """Save the automatic marks, and flag for review each mark that was given by hand.
+
+    nbgrader's own class flags a manual score, but not extra credit.
+    """
 
     def preprocess_cell(self, cell: Any, resources: Any, index: int) -> Any:
         saved = super().preprocess_cell(cell, resources, index)
@@ -49,7 +52,10 @@ class SaveForReview(SaveAutoGrades):
 
 
 def settle(course: CourseDirectory, book: Gradebook, records: dict[str, Record]) -> Dates:
-    """Return the date of each submission that is there, or why it has none."""
+    """Update the gradebook's review flags, dates, penalties, withdrawals and students' names.
+
+    Return the date of each submission that is in submitted/, or the error that leaves it undated.
+    """
     reviewed, dates = read_reviewed(), Dates()
     for lab in book.assignments:
         attempts = records.get(lab.name) or Record(course, lab.name)
@@ -102,7 +108,10 @@ def discard(made: Path) -> None:
 
 
 def _review(course: CourseDirectory, submission: Any, reviewed: dict[str, str]) -> None:
-    """A mark stands for the work and the test's result that were shown when it was given."""
+    """Flag each mark given by hand if the work, the test's score or the maximum has since changed.
+
+    ``reviewed`` holds those three for each mark, and is updated for marks that are not flagged.
+    """
     paths = autograded(course, submission.name, submission.student_id)
     if any(marked and "fingerprint" not in marked for marked in map(record, paths)):
         return  # The marking was cut short, so nobody has been shown this work.
@@ -121,11 +130,13 @@ def _review(course: CourseDirectory, submission: Any, reviewed: dict[str, str]) 
 
 
 def _is_the_labs(cell: Any) -> bool:
+    """Return whether a cell is locked, or is unchanged since the lab's release."""
     checksum = cell.metadata.get("nbgrader", {}).get("checksum")
     return is_locked(cell) or bool(checksum and checksum == compute_checksum(cell))
 
 
 def _date(attempts: Record, submission: Any, notes: dict[str, str]) -> Date | ValueError:
+    """Set the submission's timestamp. Return its date, or the error from reading its time."""
     text = timestamp_text(attempts.place(submission.student_id))
     was_read, notes[_DATED_BY] = notes.get(_DATED_BY, text) == text, text
     try:
@@ -136,7 +147,7 @@ def _date(attempts: Record, submission: Any, notes: dict[str, str]) -> Date | Va
         if not (was_read and submission.timestamp):
             submission.timestamp = None
             return error
-        # Earlier releases read more forms of a time, and what they made of it stays.
+        # Keep the stored time: the file is unchanged, and an earlier release could read its form.
         date = Date(submission.timestamp, doubt=f"its {TIMESTAMP} is as it was read before")
     submission.timestamp = date.time
     return date
@@ -152,7 +163,10 @@ def _penalise(course: CourseDirectory, submission: Any) -> None:
 
 
 def _withdraw(course: CourseDirectory, book: Gradebook, submission: Any) -> None:
-    """Forget a submission that is gone, but for what the lecturer has entered."""
+    """Delete a withdrawn submission's autograded and feedback folders, and its gradebook entry.
+
+    The entry stays if it has the lecturer's marks or comments, or an extension.
+    """
     student, lab = submission.student, submission.name
     submission.timestamp = None
     for step in ("autograded", "feedback"):
@@ -184,7 +198,7 @@ def _name(book: Gradebook, student: Any, records: dict[str, Record], notes: dict
 
 
 def is_on_class_list(student: Any, notes: dict[str, Any]) -> bool:
-    """Return whether the gradebook knows more of a student than `_name` has told it."""
+    """Return whether a student has an e-mail, an LMS id, or a name that `_name` did not set."""
     has_name = student.first_name or student.last_name
     is_ours = notes.get(_CALLED, {}).get("name") == identity.full_name(student)
     return bool(student.email or student.lms_user_id or (has_name and not is_ours))

@@ -2,7 +2,8 @@
 
 Each addition is a rule of the parser, so none is seen inside code, a formula or a comment.
 Every formula and picture carries its line of the source, as ``data-at``, for error messages.
-``env["private"]`` is "note" or "solution". Each begins with its line, between two NUL characters.
+``env["private"]`` is "note" or "solution". In the HTML, each note or solution begins with its
+line number, between two NUL characters.
 """
 
 import re
@@ -33,6 +34,7 @@ _PICTURE = re.compile(r'!\[([^\]]*)\]\(([^"<>\n]+?\.\w+)\)')  # Markdown's own a
 
 
 def _our_blocks(state: StateBlock, number: int, end: int, only_asking: bool) -> bool:
+    """Parse a note, a solution, a displayed formula or an @ line: a block rule of markdown-it."""
     line = state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]]
     note = (word := state.env.get("private")) and re.match(rf"(?i){word}s?:\s*", line)
     rest = state.getLines(number, end, state.blkIndent, False) if line[:1] in "$\\" else ""
@@ -56,6 +58,7 @@ def _our_blocks(state: StateBlock, number: int, end: int, only_asking: bool) -> 
 
 
 def _our_spans(state: StateInline, only_asking: bool) -> bool:
+    """Parse a formula, a picture or stray LaTeX within a line: an inline rule of markdown-it."""
     text = state.src[state.pos : state.posMax]
     if found := _DISPLAYED.match(text):
         kind, content = "math_block", next(filter(None, found.groups()))
@@ -74,7 +77,7 @@ def _our_spans(state: StateInline, only_asking: bool) -> bool:
 
 
 def _finish(state: StateCore) -> None:
-    """Finish each token in turn, and name the line of one that cannot be shown."""
+    """Check each token, and turn formulas and @ lines into HTML. An error names its line."""
     line = n_columns = 0
     try:
         for token in state.tokens:

@@ -23,7 +23,7 @@ EDITION = re.compile(rb"dmlteach-edition-\w+")
 
 
 def manual() -> list[str]:
-    """Return its pages. The index is only the site's menu."""
+    """Return the names of the manual's pages, without index.md, which is only the site's menu."""
     paths = sorted(SHIPPED["docs"].glob("[!.]*.md"))
     return [f"docs/{path.name}" for path in paths if path.name != "index.md"]
 
@@ -35,7 +35,10 @@ def term_pages(directory: Path) -> dict[Path, Path]:
 
 
 def linked_files(names: list[str], directory: Path, lessons: str) -> dict[Path, bytes]:
-    """Return the files for ``directory``: these and all they link to, notebooks in ``lessons``."""
+    """Return the contents of these files and all that they link to, by path in ``directory``.
+
+    The notebooks go in its subfolder ``lessons``.
+    """
     files, names = {}, list(names)
     for name in names:  # the list grows as links are found
         place, content = _place(name, lessons), _source(name).read_bytes()
@@ -68,14 +71,17 @@ def _source(name: str) -> Path:
 
 
 def _place(name: str, lessons: str) -> str:
-    """The code is not put in a folder named dmlteach, which a lesson would then import."""
+    """Return a file's path within the folder that is handed out.
+
+    The package's code goes in module/, since a lesson would import a folder named dmlteach.
+    """
     top, _, rest = name.partition("/")
     folder = {"notebooks": lessons, "dmlteach": "module"}.get(top, top)
     return posixpath.normpath(f"{folder}/{rest}")
 
 
 def _relinked(text: str, name: str, place: str, lessons: str, names: list[str]) -> str:
-    """Point the links of ``name`` from its ``place``, and add their targets to ``names``.
+    """Return ``text`` with its links relative to ``place``, and add their targets to ``names``.
 
     A link to the solutions, or to what only a checkout has, becomes plain text.
     """
@@ -88,7 +94,7 @@ def _relinked(text: str, name: str, place: str, lessons: str, names: list[str]) 
         if not is_shipped or target.startswith("notebooks/labs/source/"):
             return link["text"]
         there = _place(target, lessons)
-        if target.startswith("notebooks/term/"):  # a source stands for the page that is built of it
+        if target.startswith("notebooks/term/"):  # link to the built page, and not to its source
             there = target.removeprefix("notebooks/term/").removesuffix(".md") + ".html"
         elif target not in names:
             names.append(target)

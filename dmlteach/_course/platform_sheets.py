@@ -40,10 +40,10 @@ class Sheet:
         return f"{self.rows[row][0]} ({self.rows[row][1]})"
 
     def match(self, senders: dict[str, Work], by_number: bool) -> dict[str, list[int]]:
-        """Return the rows of the students who came from this platform.
+        """Return the rows of each student who came from this platform, found by their number.
 
-        A group's files bear a number that is, or may be, some student's. So a number counts only
-        with its name, unless the marking is blind or the lecturer vouches for the numbers.
+        The name must match too, because a group's number may equal some student's. That check is
+        skipped under blind marking, and with ``by_number``.
         """
         rows, found = {id: row for row, id in self.ids.items()}, {}
         for student, work in senders.items():
@@ -65,7 +65,8 @@ class Sheet:
         for n, row in enumerate(map(list, self.rows)):
             if n in marks:
                 row[self.column] = f"{marks[n]:.2f}".replace(".", self.decimal_mark)
-            # Canvas would take a blank or an old mark for a change. Moodle passes over both.
+            # For Canvas, leave out the students who get no mark: it would take a blank or an old
+            # mark for a change. Moodle ignores both.
             if n in marks or n not in self.ids or self.platform == MOODLE:
                 writer.writerow(row)
         return text.getvalue().encode()
@@ -80,7 +81,7 @@ class Sheet:
 
 
 class MoodleSheet(Sheet):
-    """Its headings are in the lecturer's language, and their places depend on the assignment."""
+    """Moodle's worksheet. Its headings are in the lecturer's language, and their places vary."""
 
     platform = MOODLE
 
@@ -109,7 +110,10 @@ class MoodleSheet(Sheet):
         return len(cells) == 1 and bool(_DECIMAL.fullmatch(min(cells)))
 
     def match(self, senders: dict[str, Work], by_number: bool) -> dict[str, list[int]]:
-        """The senders are teams if their names stand in a later column than the students' do."""
+        """Return the rows of each sender, which for a team are those of all its members.
+
+        The senders are teams if their names best match a column after that of the students' names.
+        """
         names = {letters(work.name) for work in senders.values()} - {""}
         columns = [[letters(row[n]) for row in self.rows] for n in range(self.column)]
         n_found = [len(names & set(cells)) for cells in columns]

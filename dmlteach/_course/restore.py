@@ -14,9 +14,10 @@ _EDITED = "edited, or from another variant"
 
 
 class RestoreCells(NbGraderPreprocessor):
-    """The student's cells keep their order, and so the last definition before a check counts.
+    """Merge the released lab's cells with the student's.
 
-    The lab's cells keep theirs, and each waits for the answers that the lab puts before it.
+    The student's cells keep their order, so the last definition before a check counts. The lab's
+    cells keep theirs too, and each is placed after the answers that precede it in the lab.
     """
 
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
@@ -48,7 +49,8 @@ class RestoreCells(NbGraderPreprocessor):
                 cells.append(cell)
         catch_up(list(lab)[-1])
 
-        # nbgrader would give an untouched written answer 0, and show it to nobody.
+        # Add a note to an untouched written answer if the student may have answered in an added
+        # cell. Otherwise nbgrader would give it 0, and show it to nobody.
         blank = [cell for cell in lab.values() if is_solution(cell) and is_grade(cell)]
         given = {cell.source for cell in resources["released"].cells}
         added = [not grade_id(cell) and cell.source not in given for cell in cells]

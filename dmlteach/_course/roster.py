@@ -63,7 +63,7 @@ def rename(old: str, new: str, only: str | None = None) -> None:
 
 
 def join_class_list(course: CourseDirectory) -> None:
-    """Give a sender the id under which a class list or an extension has their name, if unique."""
+    """Rename each sender to the id with their name in a class list or an extension, if unique."""
     records, reviewed = attempts.records(course), read_reviewed()
     sent = {id: identity.sent_by(id, records) for r in records.values() for id in r.students()}
     with Gradebook(course.db_url, course.course_id) as book:
@@ -84,7 +84,10 @@ def join_class_list(course: CourseDirectory) -> None:
 
 
 def _rename(course: CourseDirectory, old: str, new: str, only: str | None = None) -> list[str]:
-    """Return the labs in which ``old`` keeps its marks, because ``new`` has some too."""
+    """Move ``old``'s work and marks to ``new``, in every lab or in ``only``.
+
+    Return the labs in which ``old`` keeps its marks, because both ids have marks or an extension.
+    """
     records = attempts.records(course)
     with Gradebook(course.db_url, course.course_id) as book:
         ledger.settle(course, book, records)
@@ -138,7 +141,8 @@ def _move_marks(
             book.remove_submission(lab, new)
         submission.student = after
         reviewed.setdefault(new, {})[lab] = reviewed.get(old, {}).pop(lab, {})
-        for grade in ledger.grades(submission):  # until the work is seen to be the same
+        # Flag the marks given by hand. `ledger.settle` clears the flag if the work is the same.
+        for grade in ledger.grades(submission):
             grade.needs_manual_grade |= ledger.is_by_hand(grade)
         ledger.discard(folder(course, "autograded", lab, new))
     if is_whole and ledger.is_on_class_list(before, reviewed.get(old, {})):

@@ -28,7 +28,8 @@ _ns.update(_ns.get("_students", {{}}))"""
 
 class SharedNames:
     def __init__(self, cells: list[NotebookNode], released: list[NotebookNode]) -> None:
-        # The experiments have no id, and a check has gained its hidden tests since its release.
+        # Recognise the lab's cells by their text. Both lists are needed: the experiments have no
+        # id, and the checks here include hidden tests that the released ones lack.
         locked = [cell for cell in cells if is_locked(cell)]
         self.the_labs = {cell.source for cell in [*released, *locked] if not is_solution(cell)}
         tools, checks = _tables([cell for cell in locked if not is_grade(cell)]), _tables(locked)
@@ -37,7 +38,8 @@ class SharedNames:
         read_by_functions = _read([inner for table in own for inner in table.get_children()])
         #: The names that change their meaning between the lab's cells and the student's.
         self.swapped = sorted(_bound(own) & needed - read_by_functions)
-        #: Those that cannot, and may cost marks. Importing one again is harmless.
+        #: Clashing names that the student's functions read. They cannot be swapped, and may cost
+        #: marks. A name that the student only imports is harmless, and is left out.
         self.in_use = sorted(_bound(own, imports=False) & needed & read_by_functions)
 
     @contextlib.contextmanager

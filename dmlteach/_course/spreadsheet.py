@@ -155,6 +155,7 @@ def _marks(
     submission: Any,
     date: Date | ValueError | None,
 ) -> dict[str, Any]:
+    """Return a submission's part of its row: state, scores and notes, or why it is not marked."""
     if isinstance(date, ValueError):
         return _not_marked(date)
     if not (date and is_marked(course, book, lab, student)):

@@ -34,7 +34,7 @@ def notebooks(place: Path) -> list[Path]:
 
 
 def autograded(course: CourseDirectory, lab: str, student: str) -> list[Path]:
-    found = notebooks(folder(course, "autograded", lab, student))  # and, at times, stray copies
+    found = notebooks(folder(course, "autograded", lab, student))  # may include stray copies
     return [path for path in found if (folder(course, "source", lab) / path.name).exists()]
 
 
@@ -61,14 +61,21 @@ def read_reviewed() -> dict[str, Any]:
 
 
 def expect_released_names(notebooks: list[str], **_: str) -> None:
-    """Make nbgrader, which skips names it does not know, ask `SubmissionExporter` for ours."""
+    """Replace the names of a student's notebooks, in place, by those of the released ones.
+
+    nbgrader skips a name that it does not know. `SubmissionExporter` then finds the real file.
+    """
     place = Path(notebooks[0]).parent
     released = sorted(Path("release", place.name).glob("[!.]*.ipynb"))
     notebooks[:] = [str(place / path.name) for path in released] or notebooks
 
 
 class SubmissionExporter(NotebookExporter):
-    """nbgrader converts twice: from submitted/ to a clean copy, and from that to a marked one."""
+    """Load a notebook for each of nbgrader's two passes over a submission.
+
+    The first pass makes a clean copy, and gets the student's file from `read_submission`. The
+    second marks that copy, and gets the fingerprint to store in it.
+    """
 
     def from_filename(self, filename: str, resources: Any = None, **options: Any) -> Any:
         course, path = self.parent.coursedir, Path(filename)  # type: ignore[union-attr]
@@ -78,13 +85,14 @@ class SubmissionExporter(NotebookExporter):
         if path.parent == folder(course, "submitted", lab, student):
             return self.from_notebook_node(read_submission(path.parent, released), resources)
         with Gradebook(course.db_url, course.course_id) as book:
-            # Under plain nbgrader, the course's own config is from before the file was read.
+            # Use self.config: under plain nbgrader, course.config is from before the
+            # configuration file was read.
             resources["fingerprint"] = fingerprint(course, self.config, book, lab, student)
         return super().from_filename(filename, resources, **options)
 
 
 def is_marked(course: CourseDirectory, book: Gradebook, lab: str, student: str) -> bool:
-    """Return whether what is there now is what was marked, and by the tests that are there now."""
+    """Return whether the current submission has been marked, and with the current tests."""
     found = {record(path).get("fingerprint") for path in autograded(course, lab, student)}
     return found == {fingerprint(course, course.config, book, lab, student)}
 
@@ -114,9 +122,10 @@ def _content(path: Path) -> bytes:
 
 
 def _came_later(place: Path, one: Path, other: Path) -> bool:
-    """Collected notebooks are in the order of the record, and those put here by hand follow them.
+    """Return whether the notebook ``one`` arrived after ``other``.
 
-    Only for the latter does it matter when they were saved.
+    Collected notebooks go in the order of the record. Those put here by hand follow them, in the
+    order in which they were saved, if that was over a minute apart.
     """
     order = origin(place).get("order", {})
     a, b = (order.get(content_hash(_content(path)), math.inf) for path in (one, other))
@@ -163,7 +172,8 @@ def read_copy(content: bytes, lab: dict) -> tuple[list[NotebookNode], int, bool]
         cells = [_clean(cell, lab, by_text) for cell in stored]
         ids = set(map(grade_id, cells)) - {None}
         edited = {grade_id(c) for c in cells if c.source.strip() and c.source not in by_text}
-        # The labs share some ids, such as "settings", but far from three quarters of them.
+        # Require over three quarters of its ids to be this lab's. Different labs share only a few,
+        # such as "settings".
         if 4 * len(ids & lab.keys()) > 3 * len(ids) and (whole or edited & lab.keys()):
             return cells, len(edited - {"settings"}), whole
     return None
@@ -198,7 +208,7 @@ def read_submission(place: Path, released: Path) -> NotebookNode:
     in_lab = {path.name for path in released.parent.iterdir()} - {released.name}
     if rest := [path for path in paths if path != copy.path and path.name not in in_lab]:
         notes.append(f"not marked: {_names(rest)}")
-    # An answer may show a picture that lies beside the notebook.
+    # Hash the other files too, since an answer may show a picture that lies beside the notebook.
     others = [p for p in rest if not is_notebook(p.name) and os.access(p, os.R_OK)]
     beside = digest({path.name: path.read_bytes() for path in others}) if others else None
     metadata = {"dmlteach": {"notes": notes, "beside": beside}}
@@ -225,7 +235,7 @@ def _order_by_name(copy: _Copy) -> tuple[Any, ...]:
 
 
 def files_in(place: Path) -> list[Path]:
-    """Return the work in a folder: all but hidden files, and the time at which it came in."""
+    """Return the files in a folder and below it, except hidden ones and its timestamp.txt."""
     files = (p for p in sorted(place.rglob("*")) if p.is_file() and p != place / TIMESTAMP)
     return [path for path in files if "/." not in f"/{path.relative_to(place).as_posix()}"]
 
@@ -247,14 +257,16 @@ def _stored_cells(text: str) -> tuple[list[Any], bool]:
 
 
 def _clean(stored: Any, lab: dict, by_text: dict) -> NotebookNode:
+    """Return a new cell with only a stored cell's type, text, attachments and ``grade_id``."""
     cell = getattr(v4, f"new_{stored['cell_type']}_cell")("".join(stored["source"]))
     if cell.cell_type == "markdown" and stored.get("attachments"):
         cell.attachments = stored["attachments"]
-    # Some editors drop a cell's metadata, and some its id as well.
+    # Identify the cell by its metadata, else its id, else its text: editors may drop the first two.
     id = stored.get("metadata", {}).get("nbgrader", {}).get("grade_id")
     if id := id or (stored["id"] if stored.get("id") in lab else by_text.get(cell.source)):
         cell.metadata["nbgrader"] = {"grade_id": id}
-        # The lecturer may have reworded the lab since. Other settings are another matter.
+        # Give an unedited cell the lab's current text, which may have been reworded. Leave the
+        # settings cell alone, so that another variant is noticed.
         if id in lab and id != "settings" and _is_as_handed_out(stored, cell.source):
             cell.source = lab[id].source
     return cell

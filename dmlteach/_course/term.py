@@ -49,7 +49,11 @@ def _is_deck(place: Path) -> bool:
 
 
 def _built(source: str, place: Path) -> dict[Path, bytes]:
-    """The folder that a source is in says what it is."""
+    """Return the pages built from a source, by path. The folder of ``place`` decides which.
+
+    slides/ gives a deck and its copy without notes, sheets/ a page and its solutions, and any other
+    folder one page.
+    """
     page, folder = place.with_suffix(".html"), place.parent
     if _is_deck(place):
         pages = {page: True, folder / "without-notes" / page.name: False}

@@ -21,7 +21,7 @@ _VENDORED = ("katex", "katex-fonts", "reveal", "marked")
 
 
 def deck(source: str, has_notes: bool = True, folder: Path = TERM) -> bytes:
-    """``folder`` is where the source's own pictures are."""
+    """Return the slides as one HTML file. ``folder`` is where the source's own pictures are."""
     tokens = MARKDOWN.parse(source, {"private": "note"})
     for token in tokens:
         if token.markup == "+" and token.nesting == 1:
@@ -58,7 +58,10 @@ def page(text: str, has_answers: bool = False, folder: Path = TERM, is_sheet: bo
 
 
 def check_formulas(content: bytes) -> None:
-    """Run a page's own KaTeX on its formulas. Pages typeset themselves, which is much quicker."""
+    """Run KaTeX on a page's formulas, and raise an error for the first that it rejects.
+
+    KaTeX's output is not kept: the browser typesets the page, which is much quicker.
+    """
     import dukpy
 
     engine = dukpy.JSInterpreter()
@@ -74,7 +77,7 @@ def _html(tokens: list[Token]) -> str:
 
 
 def _whole(html: str, folder: Path, has_notes: bool = True) -> str:
-    """Take in the pictures, and close any tag that was left open."""
+    """Return the HTML with its pictures embedded, its open tags closed, and notes only if asked."""
     soup = BeautifulSoup(html, "html.parser")
     for note in [] if has_notes else soup.select("aside.notes"):
         note.decompose()
@@ -113,6 +116,6 @@ def _asset(name: str) -> str:
         data = base64.b64encode((TERM / "assets" / face[2]).read_bytes()).decode()
         return f"{face[1]}url(data:font/woff2;base64,{data})}}"
 
-    # Either of these would upset the parsing of the <script> element that holds it.
+    # Escape "<!--" and "</script", which would upset the parsing of the enclosing <script>.
     text = re.sub("<(?=!--|/script)", r"\\x3C", (TERM / "assets" / name).read_text("utf-8"))
     return re.sub(r"(@font-face\{[^}]*?src:)url\((fonts/[\w-]+\.woff2)\)[^}]*\}", embedded, text)

@@ -77,7 +77,10 @@ def _in_a_worker(step: Step, root: Path, parent: int, task: Task) -> tuple[Task,
 
 @functools.cache
 def _end_with(parent: int) -> None:
-    """End this worker if the command is killed, or it would write on under the next command."""
+    """Start a thread that ends this worker and its kernels if the command is killed.
+
+    Otherwise the worker would go on writing marks while the next command runs.
+    """
 
     def watch() -> None:
         while os.getppid() == first_parent and psutil.pid_exists(parent):

@@ -1,4 +1,4 @@
-"""The pipelines that are compared. Each maps raw rows to points, but for its last step."""
+"""The pipelines that are compared. Each maps raw rows to points, or ends in a classifier."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -41,7 +41,7 @@ def euclidean(X: Any, columns: Columns | None, n_train: int) -> dict[str, Steps]
     # Add no column to mark a gap: the few rows that share one would become each other's neighbours.
     gaps = SimpleImputer(strategy="median", keep_empty_features=True)
     scalers = {
-        AS_GIVEN: StandardScaler(with_std=False),  # far from zero, a search would lose digits
+        AS_GIVEN: StandardScaler(with_std=False),  # only centred, to keep the search precise
         "Euclidean standardised": StandardScaler(),
         "Euclidean min-max": MinMax(),
     }
@@ -52,6 +52,7 @@ def euclidean(X: Any, columns: Columns | None, n_train: int) -> dict[str, Steps]
 
 
 def learned(learners: Any, start: Steps, width: int, n_train: int) -> dict[str, Steps]:
+    """Return each learner's steps, by name: ``start``, PCA if the table is wide, the learner."""
     if learners is None:
         solver = "lbfgs" if n_train <= _EXACT_ROWS and width <= 100 else "stochastic"
         batch_size = 128 if width <= 100 else 256
@@ -91,7 +92,7 @@ def logistic(baselines: dict[str, Steps], is_balanced: bool) -> Steps:
 
 
 def seeded(estimator: Any, seed: int) -> Any:
-    """Return an unfitted copy, in which whatever was left to chance is seeded."""
+    """Return an unfitted copy, with ``seed`` for each ``random_state`` that is None."""
     copy = clone(estimator)
     unset = (k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None)
     return copy.set_params(**dict.fromkeys(unset, seed))

@@ -77,10 +77,11 @@ def split(
 
 
 def _forward(times: Indices, units: Indices, rng: np.random.Generator) -> list[tuple[Any, Any]]:
-    """Cut the last two thirds of the rows into periods, and judge each by all that came before.
+    """Return train and test masks for each of five periods in the last two thirds of the rows.
 
-    Rows of one time stay together. A group that has earlier rows can be judged only if those are
-    not learned from, so each period judges a fifth of such groups, and all the new ones.
+    Each period trains on earlier rows, and rows of one time stay together. A group that has earlier
+    rows can be tested only if those are left out of training, so each period tests a fifth of such
+    groups, and all the new ones.
     """
     values, ranks, sizes = np.unique(times, return_inverse=True, return_counts=True)
     if len(values) <= N_FOLDS:
@@ -104,7 +105,7 @@ def _forward(times: Indices, units: Indices, rng: np.random.Generator) -> list[t
 def searching_all(
     folds: list[Fold], groups: Indices, times: Indices | None, n_sampled: int
 ) -> list[Fold]:
-    """Let k-NN search the rows after the sample too, as the model will.
+    """Return the folds with the rows outside the sample added to those that k-NN searches.
 
     In the sample alone, rare classes are commoner than in the table, and win too many votes.
     """

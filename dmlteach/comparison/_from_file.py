@@ -27,7 +27,7 @@ _TAKEN = "{} exists. Pass another folder to --save."
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.save:  # before the work, and not after it
+    if args.save:  # check the folder first, since the comparison is slow
         try:
             args.save.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=args.save).close()

@@ -31,7 +31,8 @@ def ties(columns: Any, found: Any, given: Any, n_rows: int, notes: list[str]) ->
     values = next((columns[name] for name in columns if found[name] == roles.GROUPS), given)
     groups = np.arange(n_rows)
     if values is not None:
-        groups = numbered((ids := as_ids(values)).ffill())  # as merged cells are saved
+        # A blank takes the id above it, since merged cells are saved in that way.
+        groups = numbered((ids := as_ids(values)).ffill())
         if ids.hasnans:
             notes.append(f"Rows without a group ({ids.isna().sum():,}) went with the row above.")
     for name, column in columns.items():
@@ -49,10 +50,10 @@ def ties(columns: Any, found: Any, given: Any, n_rows: int, notes: list[str]) ->
 def with_copies(
     points: Floats, groups: Indices, notes: list[str]
 ) -> tuple[Indices, Indices | None]:
-    """Return the groups with identical rows joined; and looser ones, if many repeat by chance.
+    """Return the groups with identical rows joined, and looser groups or None.
 
-    Such rows could well be drawn, a column at a time, from the rows that are unlike them. The
-    looser groups leave them apart.
+    The looser groups do not join rows that repeat by chance: those that could well arise if each
+    column were drawn independently from the other rows. They are None unless many rows do so.
     """
 
     def n_alike(column: Any) -> Any:

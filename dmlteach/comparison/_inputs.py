@@ -26,10 +26,10 @@ from dmlteach.files.labels import labels_key
 
 class Inputs(NamedTuple):
     X: Any  # a DataFrame, or a wide sparse matrix
-    y: pd.Series  # under the user's names for it and for each row
+    y: pd.Series  # with the user's name for the labels, and X's index
     codes: Indices
     groups: Indices  # a number for each set of rows that no fold may part
-    looser_groups: Indices | None  # the same, but for rows that repeat by chance, if many do
+    looser_groups: Indices | None  # the same without joining chance repeats, if there are many
     times: Indices | None
     columns: Columns | None
     roles: dict[Any, str]
@@ -101,7 +101,7 @@ def read(
         times, (together, looser) = None, _groups.with_copies(points, ties, notes)
         units = "groups" if pd.Index(ties).has_duplicates else "rows"
         premise = f"The {units} are taken to be independent."
-    else:  # a later row may well repeat an earlier one
+    else:  # identical rows are not joined: a later row may well repeat an earlier one
         name = "time" if time.name is None else f"column {time.name!r}"
         times, together, looser = _time.ranks(time, name), _groups.linked(ties), None
         premise = "Each fold learned from the past, and was judged on what followed."
@@ -125,7 +125,10 @@ def _as_table(X: Any) -> Any:
 
 
 def _columns(X: Any) -> tuple[dict[Any, pd.Series], list[Any]]:
-    """Return the columns and the levels of the index that have a name or hold dates, and those."""
+    """Return X's columns and index levels by name, and the names of those levels.
+
+    A level is included only if it has a name or holds dates.
+    """
     if sparse.issparse(X):
         return {}, []
     levels: dict[Any, pd.Series] = {}
@@ -139,6 +142,7 @@ def _columns(X: Any) -> tuple[dict[Any, pd.Series], list[Any]]:
 
 
 def _told(named: dict[str, list[Any]], columns: Collection[Any], index: list[Any]) -> Any:
+    """Check the columns that the user's options name, and return the role given to each."""
     for option, names in named.items():
         for name in names:
             if name not in columns:
@@ -199,7 +203,7 @@ def _feature_step(X: pd.DataFrame, used: list[Any], keep: list[Any], notes: list
                 f"Column {name!r} has {len(levels):,} values. The {roles.MAX_LEVELS} commonest "
                 "are told apart, and the rest count as one."
             )
-        # A careless reader would merge some values, such as None and a gap.
+        # Note the values that pandas.read_csv would merge, such as None and a gap.
         read = pd.to_numeric(levels.mask(levels.isin(GAPS), "inf"), errors="coerce")
         if alike := levels[read.notna() & read.duplicated(keep=False)].tolist()[:4]:
             notes.append(

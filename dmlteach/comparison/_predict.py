@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
     if args.save and args.save.suffix.lower() != ".csv":
         raise ValueError(f"The rows are written as CSV, so {args.save} must end in .csv.")
     with warnings.catch_warnings(record=True, action="always") as caught:
-        warnings.simplefilter("ignore", InconsistentVersionWarning)  # we name them all
+        warnings.simplefilter("ignore", InconsistentVersionWarning)  # ours, below, replaces it
         if changes := _changed_versions(path):
             warnings.warn(f"The model was saved with {changes}.", stacklevel=1)
         with _blaming_versions(path, changes):
@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> None:
             rows = _features(table, step, args.decimal)
             if (is_blank := step.are_blank(rows)).all():
                 raise ValueError("every row is blank in all of the model's features. Fill them in.")
-            step.transform(rows := rows[~is_blank])  # bad rows are no fault of the versions
+            # Check the rows here, so that their errors are not blamed on the libraries' versions.
+            step.transform(rows := rows[~is_blank])
         predicted = np.full(len(is_blank), "", dtype=object)
         with _blaming_versions(path, changes):
             predicted[~is_blank] = model.predict(rows)
@@ -95,7 +96,7 @@ def _blaming_versions(model: Path, changes: str) -> Iterator[None]:
 def _features(table: Table, step: Columns, decimal: str | None) -> pd.DataFrame:
     """Return the model's columns, each as the type that it had in training."""
     wanted = [*step.numbers, *step.categories]
-    if pd.RangeIndex(len(step.columns_)).equals(step.columns_):  # an array's have no names
+    if pd.RangeIndex(len(step.columns_)).equals(step.columns_):  # fitted on an array
         if len(table.columns) != len(step.columns_):
             raise ValueError(f"it must have the model's {len(step.columns_)} columns, in order.")
         written = dict(enumerate(table.columns))

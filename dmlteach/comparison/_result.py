@@ -65,7 +65,7 @@ class Comparison:
         best = means[baselines].idxmax()
         self.euclidean = means[baselines].drop(GUESSING).idxmax()
         self.folds = scores.sub(scores[best], axis=0)
-        n_folds, ends = min(len(scores), n_units), {}  # no more folds are independent than groups
+        n_folds, ends = min(len(scores), n_units), {}  # the groups limit the independent folds
         width = _critical_value(self.folds[learners], n_folds - 1)
         for name in scores:
             # The best baseline may only be the luckiest, so a learner has to beat each of them.
@@ -146,7 +146,7 @@ class Comparison:
         opening = "<br>".join(map(html.escape, self._opening()))
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self._remarks())
         page = f"<p><b>{html.escape(self.verdict)}</b></p>{self._in_per_cent().to_html()}"
-        # A dollar sign in an element of its own starts no formula.
+        # Wrap each dollar sign in a span, so that the notebook does not start a formula there.
         return f"<div><p>{opening}</p>{page}<ul>{notes}</ul></div>".replace("$", "<span>$</span>")
 
     def importances(self) -> pd.Series:
@@ -225,9 +225,10 @@ class Comparison:
 
 
 def _critical_value(gains: pd.DataFrame, freedom: int) -> float:
-    """Return the t that the luckiest of these learners exceeds one time in twenty, by chance.
+    """Return the t that the largest of the learners' t statistics exceeds with chance `_LEVEL`.
 
-    Learners that agree from fold to fold are not separate tries. Bonferroni's rule takes them so.
+    It is simulated from the correlations of their gains, and lies between the value for one learner
+    and Bonferroni's, which is too strict for learners that agree from fold to fold.
     """
     least, most = stats.t.isf([_LEVEL, _LEVEL / gains.shape[1]], freedom)
     alike = np.where(np.eye(gains.shape[1]), 1, gains.round(12).corr().fillna(0))
@@ -237,7 +238,7 @@ def _critical_value(gains: pd.DataFrame, freedom: int) -> float:
 
 
 def _interval(gains: pd.Series, width: float, n_folds: int, n_rows: int) -> Any:
-    """Return the mean gain, less and plus ``width`` of Nadeau and Bengio's (2003) standard errors.
+    """Return the mean gain ± ``width`` standard errors, as Nadeau and Bengio (2003) correct them.
 
     The folds share most of their training rows, so more of them do not shrink the variance to 0.
     """

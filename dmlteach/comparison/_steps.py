@@ -117,7 +117,8 @@ class Columns(TransformerMixin, BaseEstimator):
                 raise ValueError(f"Column {name!r} must hold categories, but holds dates.")
             values = as_levels(X[name])
             codes = levels.get_indexer(values)
-            # NA may be a region, so it is no gap beside real ones. But pandas reads it as one.
+            # Map an unseen spelling of a gap to one that training had. For example, training may
+            # have had the region NA, which pandas reads as a gap in the new rows.
             if seen := sorted(GAPS.intersection(levels)):
                 codes[(codes < 0) & values.isin(GAPS)] = levels.get_loc(seen[0])
             if values.isin(GAPS).all() and levels[0] not in GAPS:
@@ -138,7 +139,7 @@ class Columns(TransformerMixin, BaseEstimator):
         return is_blank
 
     def _warn_of_strange_numbers(self, numbers: Floats) -> None:
-        """Name each column that is blank, or outside its range, as one in other units is."""
+        """Warn of each column that is blank, or out of its training range, as if in other units."""
         (low, high), n_filled = self.ranges_, np.sum(~np.isnan(numbers), axis=0)
         beyond = np.fmax(low - numbers, numbers - high)
         span = np.where(high > low, high - low, np.inf)
@@ -165,7 +166,7 @@ class QuickMCML(MCML):
 
 
 class MinMax(TransformerMixin, BaseEstimator):
-    """Scale each column to [0, 1]. scikit-learn's scaler takes a range of 1e-15 for none."""
+    """Scale each column to [0, 1]. scikit-learn's scaler treats a range of 1e-15 as constant."""
 
     def fit(self, X: Floats, y: Any = None) -> Self:
         span = np.ptp(X, axis=0)

@@ -9,7 +9,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from dmlteach._support.validation import Indices
 
-_SHORT_YEARS = ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%b-%y"]  # pandas guesses none
+_SHORT_YEARS = ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%b-%y"]  # not guessed by pandas
 
 
 def ranks(time: pd.Series, name: str) -> Indices:

@@ -101,7 +101,7 @@ def load_file(
 
 
 def _measurements(table: Table, read: Labelled) -> pd.DataFrame:
-    """Return the features, with the columns that were left out unasked as their index."""
+    """Return the features. Left-out columns form the index, unless the user dropped them."""
     used, index, asked = {}, [], {}
     for name, role in read.found.roles.items():
         column, keep = read.columns[name], f" If it is a measurement, pass keep={name!r}."
@@ -113,7 +113,8 @@ def _measurements(table: Table, read: Labelled) -> pd.DataFrame:
             table.warnings.append(fact + keep if column.dtype.kind in "if" else fact)
         if role != roles.FEATURE or name not in read.found.questions:
             continue
-        # There are no folds here. Groups are only warned of, and a time is kept for compare to use.
+        # load_file makes no folds. So only warn of possible groups, and for a date offer keep in
+        # place of time, which leaves the column for compare to use.
         finding, options = read.found.questions[name]
         if "groups" in options:
             remedy = f"If it names subjects, pass drop={name!r}, or give it to compare as groups."

@@ -59,7 +59,10 @@ def holds_numbers(column: pd.Series) -> bool:
 
 
 def as_levels(column: pd.Series) -> pd.Series:
-    """Spell each value in one way, since readers differ on " red", "01" and "TRUE"."""
+    """Return the values as text in one spelling, with "" for NaN.
+
+    File readers differ on values such as " red", "01" and "TRUE".
+    """
 
     def spelt(value: Any) -> str:
         text = str(value).strip()
@@ -72,13 +75,16 @@ def as_levels(column: pd.Series) -> pd.Series:
 
 
 def are_gaps(cells: pd.Series) -> pd.Series:
-    """Mark the gaps in text. A column has one way to write them, so beside blanks NA is a word."""
+    """Mark the missing values in a column of text.
+
+    If it has several spellings of a gap, only "" and "?" count: beside blanks, NA is a real value.
+    """
     is_gap = cells.str.casefold().isin(MISSING)
     return cells.isin(["", "?"]) if cells[is_gap].nunique() > 1 else is_gap
 
 
 def as_ids(values: Any) -> pd.Series:
-    """Make "P03" and "p03 " one subject, and an empty cell none."""
+    """Return ids in one spelling, so that "P03" and "p03 " are equal, with NaN for a blank."""
     ids = as_levels(pd.Series(values)).str.casefold()
     return ids.mask(ids == "")
 
@@ -111,7 +117,10 @@ def extent(cells: list[str]) -> int:
 
 
 def to_columns(rows: Iterable, width: int, source: str) -> tuple[list[list[str]], array]:
-    """Turn (line, cells) pairs into columns and line numbers; ``source`` sets the width."""
+    """Turn (line, cells) pairs into columns and line numbers.
+
+    ``source`` says in an error where the width came from, as in "line 3 has".
+    """
     flat, lines = [], array("l")
     for line, cells in rows:
         if len(cells) < width or any(cells[width:]):
@@ -146,7 +155,9 @@ class Table:
         n_index = next((j for j, name in enumerate(names) if name), 0)
         taken = set(names)
         for j, (name, column) in enumerate(zip(names, columns, strict=True)):
-            if not name or (name.isdigit() and name in self.columns):  # pandas.concat's 0, 1, 0
+            # Name a column by position if it has no name, or repeats a number, as in the header
+            # 0,1,0 that pandas.concat can give.
+            if not name or (name.isdigit() and name in self.columns):
                 name = f"x{len(self.columns)}"
                 while name in taken:
                     name = f"_{name}"

@@ -13,7 +13,9 @@ from dmlteach._support.validation import Floats, Indices
 from dmlteach.files.cells import as_levels
 
 _SAME_VALUE, _RIGHT_CLASS = 0.98, 0.95
-_MOST_TABLES = 10  # with more rows to a number, a plain tally of events falls off in this way too
+# The most joined tables whose row numbers are recognised. With more, an ordinary count of events
+# would pass too, as its higher values are also rarer.
+_MOST_TABLES = 10
 MIN_VALUES = 10  # with fewer, a column is a scale or a category, and no id
 _MIN_ROWS = 10  # with fewer, a measurement may follow the classes by chance
 
@@ -71,18 +73,20 @@ def marks_off_classes(column: Any, codes: Indices, is_new: Any) -> bool:
     has_it = values == (commonest := np.bincount(values).argmax())
     is_marked = 2 * np.bincount(codes, has_it) > np.bincount(codes)
     agrees = has_it == is_marked[codes]
-    # A class's first row agrees with itself, and a row that is not new with its copy.
+    # Count the agreeing rows in the unmarked classes and in the marked. Leave out repeated rows,
+    # and one row of each class, which would agree in any case.
     support = np.bincount(is_marked, np.bincount(codes, agrees & is_new) - 1, 2)
-    if commonest == 0:  # what is filled in for only some classes may have gaps there too
+    # If the commonest value is the gap, check only the marked classes: others may have gaps too.
+    if commonest == 0:
         agrees = agrees[is_marked[codes]]
     return bool(support.min() >= 3 and agrees.mean() >= _SAME_VALUE)
 
 
 class Tally:
-    """The number of rows in each cell, which is a value and a class. Gaps are not counted.
+    """A contingency table: the number of rows for each value and class. Gaps are not counted.
 
-    With ``groups``, the rows of one group in one cell count once, so that a group cannot vouch for
-    itself.
+    With ``groups``, a group's rows with the same value and class count once, so that they do not
+    predict each other.
     """
 
     def __init__(self, column: Any, codes: Indices, groups: Indices | None = None) -> None:

@@ -81,7 +81,7 @@ class Reader:
             self.refuse_text(name, f"Or pass drop={name!r}. {other}")
 
     def refuse_text(self, name: str, remedy: str = "") -> None:
-        """Name the first cell that is neither a gap nor a number."""
+        """Raise an error for the first cell that is neither a gap nor a number."""
         for cell in self.table.columns[name]:
             if cell.casefold() not in MISSING and _as_numbers([cell], self.mark, False) is None:
                 why = _why_not_a_number(cell, self.mark)
@@ -108,7 +108,8 @@ def _decimal_mark(table: Table, unread: Set[str]) -> str:
             marks = [mark for mark, number in NUMBER.items() if number.fullmatch(cell)]
             if len(marks) == 1:
                 return marks[0]
-            # Those who write 1.234 for 1234 separate their values by semicolons or tabs.
+            # 1,234 is always ambiguous. 1.234 is so only between semicolons or tabs, which are the
+            # delimiters of those who write it for 1234.
             if marks and not undecided and ("," in cell or table.delimiter in ";\t"):
                 undecided = f"{table.locate(name, cell)}: {cell!r}"
     if undecided:
@@ -131,7 +132,11 @@ def _as_numbers(cells: list[str], mark: str, or_truths: bool = True) -> np.ndarr
 
 
 def _dummies(name: str, column: pd.Series, categories: list[str] | None) -> list[tuple[str, Any]]:
-    """Use the declared categories, and not those that occur, so that files of one header agree."""
+    """Return a column as (name, values) pairs: itself, or 0/1 columns for its categories.
+
+    The categories are those declared, and not those that occur, so that files with the same header
+    get the same columns.
+    """
     if categories is None:
         return [(name, column)]
     if sorted(map(str.lower, categories)) in (["0", "1"], ["false", "true"]):

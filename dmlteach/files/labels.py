@@ -57,7 +57,9 @@ def _is_plausible(cells: list[str]) -> bool:
     values = _as_numbers([cell for cell in distinct if cell.casefold() not in MISSING], ".")
     if values is None:
         return 2 * len(distinct) <= len(cells)
-    return bool(values.min() <= 1 and np.isin(values, range(2 * len(values))).all())  # not ages
+    # Many different numbers must look like class codes, and not ages: whole, starting at 0 or 1,
+    # and filling at least half their range.
+    return bool(values.min() <= 1 and np.isin(values, range(2 * len(values))).all())
 
 
 def require_all(table: Table, name: str, as_written: bool, may_skip: bool) -> None:
@@ -77,6 +79,7 @@ def require_all(table: Table, name: str, as_written: bool, may_skip: bool) -> No
 
 
 def read(table: Table, name: str, mark: str, as_written: bool) -> np.ndarray:
+    """Return the labels: integers if all are plain whole numbers, and otherwise text."""
     cells = table.columns[name]
     sizes = Counter(cells)
     for label in sizes:
@@ -98,12 +101,18 @@ def read(table: Table, name: str, mark: str, as_written: bool) -> np.ndarray:
 
 
 def labels_key(y: Any) -> str:
-    """Return the key of ``X.attrs`` that holds the name of just these labels. Arrays have none."""
+    """Return the key of ``X.attrs`` for the name of these labels, or "" if y is no NumPy array.
+
+    It holds a checksum of y, so that other labels do not get that name.
+    """
     return f"labels {zlib.crc32(y.tobytes()):08x}" if isinstance(y, np.ndarray) else ""
 
 
 def _as_numbers(cells: list[str], mark: str) -> Any:
-    """Try the comma too, since whole-number features say nothing of the labels' mark."""
+    """Return the cells as floats, read with ``mark`` or else a decimal comma, or None.
+
+    The comma is tried because features that are whole numbers do not show the file's mark.
+    """
     marks = (m for m in (mark, ",") if all(map(NUMBER[m].fullmatch, cells)))
     return next((to_numbers(cells, m) for m in marks), None)
 

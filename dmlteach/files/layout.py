@@ -13,7 +13,7 @@ from dmlteach.files.cells import LABEL_NAMES, MISSING, NO_ROWS, Table, extent, i
 
 _SAMPLE_ROWS = 100
 _BADLY_SPLIT = re.compile(r'\d[,;\t|"]|[,;\t|][-+.\d]|\d\s+[-+.\d]')
-# As NumPy writes them. "# of legs" starts a header, and "# 12," a row.
+# A comment line, as NumPy writes it. But "# of legs" starts a header, and "# 12," a row.
 _COMMENT = re.compile(r"^# (?!of |\d+[,;\t])(.*)", re.MULTILINE)
 
 Row = tuple[int, list[str]]  # a line number, and the cells on that line
@@ -34,7 +34,8 @@ def from_rows(rows: Iterator[Row], header: bool | None, delimiter: str, text: st
     width = median_high(extent(cells) for _, cells in top[len(top) // 2 :])
     start = _table_start([cells for _, cells in top], width, header)
     line, first = top[start]
-    # R's write.table leaves no cell above its row names, but a decimal comma also adds a cell.
+    # Add the header cell that R's write.table omits above its row names. Between commas, require a
+    # decimal point or a quote, since a decimal comma also makes a row longer than the header.
     is_short = len(first) == width - 1 and (delimiter != "," or re.search(r'\d\.\d|^"', text))
     if is_short and _are_row_names([cells[0] for _, cells in top[start + 1 :]]):
         first.insert(0, "")
@@ -57,7 +58,7 @@ def from_rows(rows: Iterator[Row], header: bool | None, delimiter: str, text: st
             names = [""] * len(columns)
     table = Table(names, columns, lines, delimiter)
     for line, cells in top[:start]:
-        if _n_filled(cells) == width and delimiter != " ":  # any title has spaces
+        if _n_filled(cells) == width and delimiter != " ":  # split at spaces, any title may fit
             table.warnings.append(f"line {line} was skipped as a title. Check the column names.")
     return table
 
@@ -89,7 +90,7 @@ def _delimiter(lines: Iterable[str]) -> str:
         # A line at a time, so that an unclosed quote spoils only its own line.
         rows = [cells for line in sample for _, cells in _rows([line], delimiter)]
         rows = [cells for cells in rows if re.search(r"\d", "".join(cells))] or rows
-        rows = rows[len(rows) // 2 :]  # clear of any title
+        rows = rows[len(rows) // 2 :]  # the second half, which is below any title
         if rows and (filled := median_high(map(_n_filled, rows))) > 1:
             width = median_high(map(len, rows))
             uneven = [len(cells) != width and _n_filled(cells) != filled for cells in rows]
@@ -104,7 +105,7 @@ def _delimiter(lines: Iterable[str]) -> str:
 
 
 def _without_spare_tabs(rows: list[Row]) -> Iterator[Row]:
-    """Close up the rows that hold all their values, if tabs have given them different lengths."""
+    """Move the empty cells of each complete row to its end, if spare tabs make the rows uneven."""
     filled = median_high(_n_filled(cells) for _, cells in rows)
     full = [cells for _, cells in rows if _n_filled(cells) == filled]
     if len(set(map(len, full))) > 1 and len(set(map(extent, full))) > 1:
@@ -134,13 +135,13 @@ def _table_start(rows: list[list[str]], width: int, header: bool | None) -> int:
         return extent(cells) == width or not (is_title or is_ruled_out)
 
     words = list(takewhile(is_words, rows))
-    if len(words) == len(rows):  # no numbers at all: the first wide row will be reported
+    if len(words) == len(rows):  # no row looks like data: take the first of full width
         return next((i for i, cells in enumerate(rows) if extent(cells) == width), 0)
     return max((i for i, cells in enumerate(words) if may_be_header(cells)), default=len(words))
 
 
 def _has_header(columns: list[list[str]]) -> bool | None:
-    """Tell names from data by how the first row differs from the rest; None if it could be both."""
+    """Return whether the first row is names, by how it differs from the rest; None if unclear."""
     over_numbers, new_words, recurs, n_fractions = [], [], False, 0
     for first, *below in columns:
         sample = below[:_SAMPLE_ROWS]
@@ -158,7 +159,7 @@ def _has_header(columns: list[list[str]]) -> bool | None:
         return False
     if not recurs and (not numbers or LABEL_NAMES & {*words, *new_words}):
         return True
-    # Columns may be named by whole numbers, which count up or stand over nothing but fractions.
+    # Leave it open if the numbers could be names: they count up, or are whole above fractions.
     counts = (list(map(str, range(start, start + len(numbers)))) for start in (0, 1))
     are_names = numbers[:3] == ["0", "1", "2"] or (len(numbers) > 1 and numbers in counts)
     if words or new_words or are_names or ("".join(numbers).isdigit() and n_fractions >= 10):
@@ -174,7 +175,7 @@ def _commented_names(text: str, first_line: int, width: int) -> list[str]:
 
 
 def _are_row_names(cells: list[str]) -> bool:
-    """Row names are distinct, and unlike measurements are seldom fractions."""
+    """Return whether the cells could be row names: all different, and mostly not fractions."""
     fractions = [cell for cell in cells if is_number(cell) and not cell.isdigit()]
     return 1 < len(set(cells)) == len(cells) > 2 * len(fractions)
 

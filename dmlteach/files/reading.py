@@ -68,7 +68,7 @@ def labelled(
     others = (name for name in table.columns if name != label)
     columns = {name: reader.typed(name, mixed or name not in reader.keep) for name in others}
     groups = next((as_ids(table.columns[name]) for name in named.get("groups", ())), None)
-    # Ids of over 15 digits would run together as floats.
+    # Read numbers of over 15 digits exactly: as floats, different ids could become equal.
     long = (n for n, column in columns.items() if column.dtype == float and column.max() > 1e15)
     exact = columns | {name: reader.exact(name, columns[name]) for name in long}
     found = roles.assign(exact, y, label, given, table.index, groups, "time" in named, table.dates)

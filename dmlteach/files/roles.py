@@ -141,7 +141,8 @@ def assign(
         questions |= dict.fromkeys(repeating, Question(finding, _ANY))
 
     features = {n: v for n, v in values.items() if roles[n] == FEATURE and n not in questions}
-    is_new = evidence.first_copies([*features.values(), codes])  # a repeated row repeats its id
+    # Count identical rows once, since a repeated row repeats its id too.
+    is_new = evidence.first_copies([*features.values(), codes])
     group_codes = None if groups is None else evidence.numbered(groups)[is_new]
     for name, column in features.items():
         tally = evidence.Tally(column[is_new], codes[is_new], group_codes)
@@ -177,7 +178,10 @@ def _distinct(column: Any) -> Any:
 
 
 def _is_text(column: Any) -> bool:
-    """Numbers with units, or with a slip among them, are no text. They are refused later."""
+    """Return whether a column is text, and not mostly numbers with units or typing errors.
+
+    Such numbers are refused later. Categories that are all digits count as text.
+    """
     if column.dtype != object:
         return False
     return all(map(str.isdigit, _distinct(column))) or not mostly(is_amount, _distinct(column))
@@ -215,6 +219,7 @@ def _is_copy(name: str, column: Any, y: Any, codes: Indices) -> bool:
 
 
 def _numbers_the_rows(column: Any) -> bool:
+    """Return whether the values all differ, and are texts or consecutive whole numbers."""
     distinct = _distinct(column)
     if not MIN_GROUPS <= len(distinct) == pd.notna(column).sum():
         return False
@@ -225,7 +230,7 @@ def _numbers_the_rows(column: Any) -> bool:
 
 
 def _why_like_an_id(name: str, column: Any, tally: evidence.Tally) -> str | None:
-    """Return the doubt whether a feature is an id. ``tally`` counts its distinct rows."""
+    """Return why a feature may be an id, or None. ``tally`` counts its distinct rows."""
     if (n_values := len(_distinct(column))) < evidence.MIN_VALUES or _has_fractions(column):
         return None
     if _is_text(column) and n_values > max(MAX_LEVELS, len(column) / 2):

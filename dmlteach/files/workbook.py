@@ -36,7 +36,7 @@ def read(content: bytes, header: bool | None, sheet: str | None) -> Table:
 
 
 def _as_shown(cell: str) -> str:
-    """A workbook stores a date as its midnight."""
+    """Return a cell's text, stripped, and without the 00:00:00 that a workbook adds to a date."""
     return unicodedata.normalize("NFC", cell).strip().removesuffix(" 00:00:00")
 
 
