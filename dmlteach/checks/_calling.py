@@ -1,4 +1,4 @@
-"""Call somebody's function so that whatever it does ends in a sentence, and not in a crash."""
+"""Call the user's function, and record its exceptions and malformed answers as faults."""
 
 import os
 import traceback
@@ -54,6 +54,7 @@ def watching(inputs: dict[str, Any], copies: dict[str, Any], result: Result, who
 
 
 def _contents(value: Any) -> bytes | None:
+    """Return an array's entries as bytes, to detect writes to it. Return None for other values."""
     if issparse(value):  # by its entries, since a solver may well sort their indices
         entries = csr_array(value.reshape(1, -1) if value.ndim == 1 else value, copy=True)
         entries.sum_duplicates()

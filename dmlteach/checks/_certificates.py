@@ -7,17 +7,18 @@ from scipy.sparse.linalg import lsqr
 from dmlteach._support.validation import Floats
 from dmlteach.checks._conic import Conic, Setting
 
-# A certificate holds only to rounding. It is accepted if what it leaves open, a feasible point or
-# the end of a ray, would have to lie this many times farther out than the data's own scale.
+# Accept a certificate only if any feasible point, or the end of the ray, would lie this many times
+# farther out than the data's scale. Because of rounding, no certificate is exact.
 _HORIZON = 1e10
-_CANCELLATION = 1e-9  # a sum that is a smaller share of its terms may have the wrong sign
+_CANCELLATION = 1e-9  # a sum below this share of its terms' sizes may have the wrong sign
 _ROUNDING = 1e-14
-_BEND = 1e-7  # the root of rounding: ‖Pd‖ can be that large where dᵀPd is only rounding
+_BEND = 1e-7  # the relative ‖Pd‖ allowed on a ray: √_ROUNDING, since dᵀPd may be _ROUNDING
 
 
 def proves_infeasible(conic: Conic, b: Floats, z: Floats) -> bool:
-    """Farkas's lemma: with z in the dual cone, every feasible x has (Aᵀz)·x ≤ b·z.
+    """Whether z certifies that the problem is infeasible, by Farkas's lemma.
 
+    With z in the dual cone, every feasible x has (Aᵀz)·x ≤ b·z.
     So there is none if Aᵀz = 0 and b·z < 0. Here b may be taken from another origin than conic.b.
     """
 
@@ -31,12 +32,12 @@ def proves_infeasible(conic: Conic, b: Floats, z: Floats) -> bool:
         return True
     # Clarabel may stall before Aᵀz is small enough. Project z onto Aᵀz = 0, and try that.
     projected = z - conic.A @ lsqr(conic.A, z, atol=_ROUNDING, btol=_ROUNDING)[0]
-    is_close = np.abs(projected - z).max() < np.abs(z).max() / 2  # or only rounding is left
+    is_close = np.abs(projected - z).max() < np.abs(z).max() / 2  # else the projection is noise
     return bool(is_close) and _is_in_dual_cone(conic, projected) and holds(projected)
 
 
 def _is_in_dual_cone(conic: Conic, z: Floats) -> bool:
-    """Test the cones that are their own duals. With any other cone, say no."""
+    """Whether z is in the dual cone. Always False if there is an exponential or power cone."""
     dims = conic.dims
     sizes = [dims.zero, dims.nonneg, *dims.soc, *(n * (n + 1) // 2 for n in dims.psd)]
     _, signed, *cones, others = np.split(z, np.cumsum(sizes))
@@ -50,7 +51,10 @@ def _is_in_dual_cone(conic: Conic, z: Floats) -> bool:
 
 
 def ray_along_axes(conic: Conic) -> Floats | None:
-    """Return the axes along which the objective falls for ever. Clarabel misses a tiny price."""
+    """Return a direction made of the axes along which the objective falls for ever, or None.
+
+    Clarabel misses such a ray if its entries of c are tiny.
+    """
     rise = sparse.coo_array(conic.A @ sparse.diags_array(-np.sign(conic.c)))
     is_limit = np.where(conic.is_inequality[rise.row], rise.data > 0, rise.data != 0)
     is_free = (conic.c != 0) & (conic.P.diagonal() == 0)
@@ -64,7 +68,7 @@ def is_ray(conic: Conic, d: Floats, s: Floats) -> bool:
     fall = -conic.c @ d / (np.abs(conic.c).max() or 1)
     is_flat = np.abs(P @ d).max() <= _BEND * fall * (abs(P).max() or 1)
     is_flat &= d @ P @ d <= _ROUNDING * abs(P).max() * (d @ d)
-    # Test it in each entry's own units too, since a tiny curvature still ends the ray.
+    # Compare dᵀPd with P's own diagonal entries too, since a tiny curvature still ends the ray.
     main = np.where(np.abs(d) > 10 * _BEND * size, d, 0)
     is_flat &= main @ P @ main <= 10 * _CANCELLATION * P.diagonal() @ main**2
     is_inside = _HORIZON * np.abs(conic.A @ d + s).max(initial=0) <= fall
@@ -72,7 +76,7 @@ def is_ray(conic: Conic, d: Floats, s: Floats) -> bool:
 
 
 def status_with_a_ray(conic: Conic, b: Floats, setting: Setting) -> str | None:
-    """A problem that has a ray is unbounded if it has a feasible point, and else infeasible."""
+    """Given a ray, return "unbounded" if the problem is feasible, "infeasible" if not, or None."""
     raw = conic.call(0 * conic.P, 0 * conic.c, b, setting)
     if str(raw.status) == "Solved":
         return "unbounded"

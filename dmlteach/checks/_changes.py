@@ -16,7 +16,7 @@ from dmlteach._support.validation import Floats
 from dmlteach.checks._problem import Problem
 from dmlteach.checks._report import Diagnosis, Result, flatten, parts
 
-_EXPONENTS = np.linspace(-4, 4, 17)  # of the factors of an input that are tried first
+_EXPONENTS = np.linspace(-4, 4, 17)  # log10 of the factors of an input that are tried first
 _SHARPNESS = 100  # a fitted factor must be this much better than its neighbours on that grid
 _AXES = ("rows", "columns")
 _ADVICE = {
@@ -44,9 +44,9 @@ class Change(NamedTuple):
     trials: Iterator[Trial]
     """For each result in turn, what must pass if the claim is true. Each is made on demand."""
     key: tuple[Any, ...] = ()
-    """Which input is changed, and how: for a built-in check, which has names of its own."""
+    """What is changed and how, such as ("C", 0.5), so that a built-in check can rename it."""
     n_needed: int = 2
-    """So many answers must be mended. A fitted constant needs one more."""
+    """How many wrong answers the change must make right: one more if a constant was fitted."""
 
     def diagnosis(self, n_problems: int, name: str = "", advice: str = "") -> Diagnosis:
         where = f"all {n_problems} problems" if n_problems > 1 else "the one problem"
@@ -155,7 +155,7 @@ def _fitted(results: list[Result], names: list[str]) -> Iterator[Change]:
 
 
 def _nonzero(results: list[Result]) -> list[Result]:
-    """An answer of zeros is optimal for a whole range of factors, and so fixes none."""
+    """Return the results with a nonzero answer. Zeros would fit a whole range of factors."""
     return [result for result in results if result._has_numbers() and flatten(result.answer).any()]
 
 
@@ -173,6 +173,7 @@ def _times(
 
 
 def _with(result: Result, changed: dict[str, Any]) -> Trial:
+    """Return a trial of the result's answer, on its problem with some inputs changed."""
     return result.problem._with("changed", result.problem._inputs() | changed), result.answer, ()
 
 
@@ -193,7 +194,7 @@ def _shapes(results: list[Result]) -> dict[str, list[tuple[int, ...]]]:
 
 
 def _known_factors(results: list[Result]) -> Iterator[tuple[Any, str, Iterator[float]]]:
-    """Yield each scalar input and each length of an axis, and 1 over it: key, words and values."""
+    """Yield (key, words, factors) for each scalar input, each axis length, and their inverses."""
     for (name, shapes), power in product(_shapes(results).items(), (-1, 1)):
         verb = "times" if power > 0 else "divided by"
         if not shapes[0]:
@@ -241,7 +242,7 @@ def _ratio(pairs: list[tuple[Any, Any]], places: list[int]) -> float:
         ours, theirs = (flatten(tuple(side[k] for k in places)) for side in pair)
         if ours.any() and theirs.any():
             ratios.append(ours @ theirs / (theirs @ theirs))
-    # Only the worse half counts. Among the better, cvxpy's may be 0 but for its noise.
+    # Use only the first half, the worst answers. In the others, cvxpy's may be mere noise around 0.
     return float(np.median(ratios[: len(ratios) // 2 + 1])) if ratios else 0.0
 
 
@@ -252,7 +253,10 @@ def _rounded(factor: float) -> float:
 
 
 def _is_telling(answers: Iterable[Any]) -> bool:
-    """A factor of its own fits any one number. So ask for three answers of three large entries."""
+    """Whether at least three answers each have three entries above a tenth of their largest.
+
+    With less, a factor fitted to each answer is no evidence: some factor fits any single number.
+    """
     sizes = (np.abs(flatten(answer)) for answer in answers)
     return sum(np.sum(size > size.max() / 10) >= 3 for size in sizes) >= 3
 

@@ -20,7 +20,7 @@ from dmlteach.checks._shrink import shrunk
 Solver = Callable[..., Any]
 
 _BUILT_IN = ("tpdml", "mcml")  # each is a package here, with its own problems and diagnoses
-_SAME_LENGTH = 1e-3  # in powers of ten: a length of 100.01 may be given as 100
+_SAME_LENGTH = 1e-3  # a margin in log10, so that scale=100 is still tried when L = 100.01
 _SIZES = range(1, 11)
 _CALLS = 150  # a fault that shows on 3% of the calls is then found 99 times in 100
 
@@ -53,7 +53,7 @@ def check_solver(
     ----------
     solver : callable
         ``solver(**inputs)`` returns the variable's value, or a tuple with one for each variable.
-        It says ``cvxpy.INFEASIBLE`` or ``cvxpy.UNBOUNDED`` of a problem that is so.
+        For a problem without an optimum, it returns ``cvxpy.INFEASIBLE`` or ``cvxpy.UNBOUNDED``.
         It may instead yield such values, one for each iteration, even for ever. See also `program`.
     model : callable, "tpdml" or "mcml"
         ``model(**inputs)`` returns ``(problem, variable)`` or ``(problem, [variables])``. The
@@ -233,7 +233,8 @@ def verified_problems(
 def passing_scale(results: list[Result], tol: float) -> float | None:
     """Return the least power of ten that, given as ``scale``, would pass every failure.
 
-    Some scale passes any answer, so none is tried beyond the size of the problems themselves.
+    The search stops at the largest L or entry of an optimum, rounded up to a power of ten, since
+    a large enough scale would pass any answer.
     """
     failures = [result for result in results if not result.passed]
     if not all(r._has_numbers() and r._is_only_inexact() for r in failures):
@@ -320,6 +321,7 @@ def _problems(
 
 
 def _maker(model: Any, scale: Any) -> Callable[..., Problem]:
+    """Run the self-test, and return a function that makes a problem from a name and inputs."""
     from dmlteach.checks._model import ModelProblem, self_test  # which import cvxpy
 
     self_test()
@@ -327,7 +329,7 @@ def _maker(model: Any, scale: Any) -> Callable[..., Problem]:
 
 
 def _blind_spot(results: list[Result], tol: float) -> str | None:
-    """Return an answer that does no work, and yet passes every problem."""
+    """Return the name of a trivial answer, such as zeros, that passes every problem, or None."""
     idle: dict[str, Callable[[Result], Any]] = {"zeros": lambda result: zeros(result.expected)}
     for name in results[0].problem._inputs():
         idle[f"its input {name}"] = functools.partial(lambda key, r: r.inputs.get(key), name)
@@ -369,7 +371,10 @@ def _diagnose(
 
 
 def _trial(runner: Runner, tol: float, problem: Problem) -> Result:
-    """Judge one call: the answer, or the last iterate that there was a reason to draw."""
+    """Run the solver on a problem, and return the result for its answer or its last iterate.
+
+    A generator is stopped once its iterates have kept passing while their number grew fourfold.
+    """
     history, last_failed = {}, 0
     for _, count, _, result in runner.judged(problem, tol):
         history[count] = result._excess()

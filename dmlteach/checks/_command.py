@@ -40,7 +40,7 @@ def _check(args: argparse.Namespace, parser: argparse.ArgumentParser) -> int:
         parser.error("name the program after --, as in: dmlteach check tpdml -- ./solver")
     if args.stress and args.model not in _MODELS[:2]:
         parser.error("only tpdml and mcml have stress problems")
-    # So that the program and its folder are cleaned up, as after Ctrl-C.
+    # Treat SIGTERM as Ctrl-C, so that the program and its folder are cleaned up.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         solver = checks.program(args.after_dashes, time_limit=args.time_limit)

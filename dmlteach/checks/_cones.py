@@ -13,14 +13,15 @@ from dmlteach.checks._oracle import findings
 
 OF_THREE = cp.ExpCone | cp.PowCone3D
 _SHARES, _N_BISECTIONS = (1e-12, 1e30), 20  # the range that is searched, to four digits
-_LEAST_DIAGONAL = 1e-12  # as a share of the largest: a constant entry allows no miss of its own
+_LEAST_DIAGONAL = 1e-12  # the least allowed miss, as a share of the largest: a constant's is 0
 
 
 def semidefinite(M: Any, allowed: Floats) -> tuple[Callable[[], Floats], Floats]:
     """Return a function for the violation of M ⪰ 0, and what is allowed, for each diagonal entry.
 
     M passes if it is semidefinite once ``allowed`` is added to its diagonal. So each direction is
-    judged in the units of the entries that it lies along, and the miss is charged to the main one.
+    judged in the units of the entries that it lies along. The violation is reported at the largest
+    entry of the worst eigenvector.
     """
     allowed = np.maximum(allowed, _LEAST_DIAGONAL * allowed.max() + np.finfo(float).tiny)
 
@@ -56,7 +57,10 @@ def share_to_enter(cone: Any, allowed: list[Floats]) -> Floats:
 
 
 def distance(cone: Any, unit: float) -> Floats:
-    """cvxpy's residuals of the other cones are squared, missing, or only absolutely accurate."""
+    """Return the max-norm distance from the constraint's arguments to its cone, by solving for it.
+
+    For the cones that come here, cvxpy's residual is squared, missing, or only absolutely accurate.
+    """
     inside = [cp.Variable(arg.shape) for arg in cone.args]
     gaps = [cp.max(cp.abs(v - arg.value / unit)) for v, arg in zip(inside, cone.args, strict=True)]
     found = next(

@@ -18,8 +18,8 @@ from dmlteach._support.validation import Floats
 
 NO_BOUND = 1e19  # solvers write 1e20 or 1e30 for a bound that is absent
 _FAR = 1e13  # a more distant bound would spoil the solve: it is left out, and checked afterwards
-_RAY_ACCURACY = 1e-13  # Clarabel's own default lets it call a feasible problem infeasible
-_USUAL_PRICE = 10  # times the lower quartile of the prices; a price above that is scaled down
+_RAY_ACCURACY = 1e-13  # for certificates: Clarabel's default may call feasible problems infeasible
+_USUAL_PRICE = 10  # a price |c_j| above this multiple of their lower quartile is scaled down
 
 
 class Setting(NamedTuple):
@@ -63,7 +63,7 @@ class Conic:
     def by_columns_first(self) -> Self:
         """Return the same problem, with its columns scaled to 1 before its rows are."""
         given = self._mapped(sparse.diags_array(self._norms))
-        # A bound has the coefficient 1 in any units, so it says nothing of its column's.
+        # Leave bounds out of the column norms, since a bound's coefficient is 1 in any units.
         is_bound = self.is_linear & (np.diff(sparse.csr_array(given.A).indptr) == 1)
         norms = _largest(sparse.diags_array(1.0 * ~is_bound) @ given.A, axis=0)
         given.columns = 1 / np.where(norms > 0, norms, 1)
@@ -72,7 +72,7 @@ class Conic:
         return given._mapped(sparse.diags_array(rows))
 
     def by_prices(self) -> Self:
-        """Return the same problem, in which the entries that have a huge price have small units."""
+        """Return the same problem, with smaller units for the entries x_j whose |c_j| is huge."""
         prices, other = np.abs(self.c), copy.copy(self)
         if prices.any():
             usual = _USUAL_PRICE * np.quantile(prices[prices > 0], 0.25, method="lower")
@@ -105,6 +105,7 @@ class Conic:
         return None if np.all(turn.diagonal() == 1) else self._mapped(turn).by_columns()
 
     def _mapped(self, rows: Any) -> Self:
+        """Return a copy in which A and b are multiplied on the left by the matrix ``rows``."""
         other = copy.copy(self)
         other.A, other.b = sparse.csc_array(rows @ self.A), rows @ self.b
         other._rows = rows @ self._rows

@@ -23,7 +23,7 @@ _SIGNED = Inequality | NonNeg
 
 
 def shape(constraint: Any) -> tuple[int, ...]:
-    """A second-order cone's two parts make one vector: t's, and then X's, a row at a time."""
+    """Return the dual's shape. A second-order cone's is one vector: t's part, then X's by rows."""
     if isinstance(constraint, cp.SOC):
         return (sum(arg.size for arg in constraint.args),)
     return constraint.shape
@@ -38,7 +38,8 @@ def miss(reference: Reference, tolerances: Tolerances, duals: list[Floats]) -> M
     for constraint, dual in zip(model.with_duals, duals, strict=True):
         inside, term = _in_cone(constraint, dual)
         lagrangian, place = lagrangian + term, model.place(constraint)
-        # An error in a dual costs its product with the constraint's change, or with its slack.
+        # A dual may leave its cone by the allowed gap over the constraint's change, or over its
+        # slack if that is larger: the Lagrangian multiplies the dual's error by these.
         change = tolerances.constraints[place].change
         change = change if np.shape(change) == dual.shape else np.array(np.max(change))
         if isinstance(constraint, _SIGNED):

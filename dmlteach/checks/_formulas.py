@@ -91,7 +91,7 @@ def domains(problem: Any) -> Iterator[tuple[Any, Any]]:
     for node in _nodes(formulas, set()):
         if isinstance(node, cp.Variable):
             yield from ((constraint, node) for constraint in node.domain)
-            if node.bounds is not None:  # which some versions of cvxpy leave out beside a sign
+            if node.bounds is not None:  # some cvxpy versions omit these if a sign is set too
                 lower, upper = node.bounds
                 yield from ((node >= lower, node), (node <= upper, node))
         elif isinstance(node, Atom) and not node.is_constant():
@@ -120,10 +120,10 @@ def has_linear_term(formula: Any) -> bool:
 
 
 def evaluator(formula: Any, is_answer: bool = False) -> Callable[[], Floats]:
-    """Return a function for the formula's value, which holds each atom's arguments in its domain.
+    """Return a function that evaluates the formula, clipping each atom's arguments to its domain.
 
-    An answer may lie a hair outside a domain, which has a verdict of its own. Where the domain's
-    edge has no value either, as in 0²/0, the answer is mirrored to the inside.
+    An answer may lie slightly outside a domain; that is judged separately. With ``is_answer``, if
+    clipping gives no finite value, as in 0²/0, the argument is reflected into the domain instead.
     """
     if formula.is_affine() or not formula.args:
         return lambda: dense(formula.value)
@@ -153,7 +153,10 @@ def evaluator(formula: Any, is_answer: bool = False) -> Callable[[], Floats]:
 
 
 def _mirrored(M: Floats) -> Floats:
-    """A tiny negative eigenvalue would turn a huge inverse into a hugely negative one."""
+    """Return M with its negative eigenvalues made positive.
+
+    A tiny negative eigenvalue would turn a huge inverse into a hugely negative one.
+    """
     if not np.isfinite(M).all():
         return M
     values, vectors = np.linalg.eigh((M + M.T) / 2)

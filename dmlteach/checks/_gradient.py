@@ -206,7 +206,7 @@ def _slope(
         if ahead == value == behind and best != 0:  # the step is too small for the function to see
             break
         slope = (ahead - behind) / (2 * h)
-        # The slopes on the two sides differ at a kink, however small the step.
+        # The middle term compares the two one-sided slopes, which differ at a kink for any step.
         error = abs(slope - previous) + abs(ahead - 2 * value + behind) / (2 * h) + rounding
         if error < least_error:
             best, least_error = slope, error

@@ -15,10 +15,10 @@ from dmlteach.checks._conic import NO_BOUND
 from dmlteach.checks._formulas import evaluator, has_linear_term, is_linear, linear_arguments
 from dmlteach.checks._unknowns import Unknowns
 
-_ROUNDING = 1e-10  # a distance that is a smaller share of the largest entry is rounding
+_ROUNDING = 1e-10  # a distance below this share of the largest entry is rounding error
 _DRIFT = 1e-8  # among many optima, entries that should be equal drift apart by up to this share
-_LAST_DIGITS = 1e-14  # a smaller share of the objective, as a difference of two values, is rounding
-_N_AXES = 25  # so many give a median well enough
+_LAST_DIGITS = 1e-14  # two objective values that differ by at most this share count as equal
+_N_AXES = 25  # the most axes that `_newton_steps` samples: enough for a median
 _STEADY = 2  # a distance is real if a rougher solve gives the same one, within this factor
 
 
@@ -42,6 +42,7 @@ def own_lengths(
     """
 
     def real(fine: Any, coarse: Any) -> Floats:
+        """Return the distances that are above rounding error, and about the same in both solves."""
         fine, coarse = np.atleast_1d(fine, coarse)
         is_steady = (coarse < _STEADY * fine) & (fine < _STEADY * coarse)
         return fine[is_steady & (fine > _ROUNDING * extent)]
@@ -69,13 +70,13 @@ def _distances(
     for constraint in constraints:
         if isinstance(constraint, Inequality | NonNeg) and is_linear(constraint):
             distances, is_bound = _to_zero(constraint.expr, unknowns, x)
-            # Bounds count apart, since loose ones are often stacked under the other rows.
+            # Yield bounds on single entries separately: loose ones often share A with other rows.
             yield "the distance to an inactive bound", distances[is_bound]
             yield "the distance to an inactive constraint", distances[~is_bound]
     # A term's centre is where its argument is 0: a ball's centre, a cone's tip, a perfect fit.
     for argument in linear_arguments(problem.objective, constraints):
         yield "the distance to the centre of a nonlinear term", _to_zero(argument, unknowns, x)[0]
-    # The centre of xᵀPx + qᵀx is not where its argument is 0.
+    # For xᵀPx + qᵀx, add the distance to its minimum, which the linear term moves away from 0.
     cost = problem.objective.expr
     if cost.is_quadratic() and not cost.is_affine() and has_linear_term(cost):
         yield "the distance to the unconstrained minimum", _newton_steps(cost, unknowns, x)

@@ -6,10 +6,10 @@ from dmlteach.checks._report import Diagnosis, Result
 
 
 def stopped_early(failures: list[Result]) -> Diagnosis | None:
-    """Name a generator whose error was still falling at its last iterate, wherever it failed."""
+    """Diagnose "stopped-early" if, in every failure, a generator's error was still falling."""
     if not all(map(_is_still_falling, failures)):
         return None
-    # Noise can make any one error seem to level off, but not most of them.
+    # Give no diagnosis if half or more of the errors level off. Noise can make a few seem to.
     if 2 * sum(map(_is_levelling_off, failures)) >= len(failures):
         return None
     return Diagnosis(
@@ -23,7 +23,7 @@ def _is_still_falling(result: Result) -> bool:
     if not result.history or len(result.history) < 4 or result.answer is None:
         return False
     counts, errors = np.array(list(result.history.items())).T
-    # The worst of a stretch, since the error of a stochastic or a dual method jumps about.
+    # Compare the maxima of two windows, since a stochastic or a dual method's error jumps about.
     late = errors[counts > counts[-1] / 2].max()
     early = errors[(counts > counts[-1] / 32) & (counts <= max(counts[-1] / 8, 1))].max()
     has_settled = not errors[-3:].max() > 1.02 * errors[-3:].min()

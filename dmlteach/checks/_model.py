@@ -78,7 +78,7 @@ class ModelProblem(Problem):
         returned = _claim_of_scipy(returned)
         if isinstance(returned, str) and returned in _CLAIMS:
             result.answer = returned
-        else:  # to a problem without an optimum, the form of a wrong answer does not matter
+        else:  # if the problem has no optimum, discard any faults in the answer's form
             self._read(returned, Result(self) if isinstance(reference, str) else result, result)
         if isinstance(reference, str) or isinstance(result.answer, str):
             claim = returned if isinstance(returned, str) else None
@@ -127,6 +127,7 @@ class ModelProblem(Problem):
             result.answer, result.duals = self._packed(primal), tuple(duals)
 
     def _packed(self, primal: list[Floats]) -> Any:
+        """Return a copy of the values: one array, or a tuple if the model returned a list."""
         return primal[0].copy() if self._model.is_single else copy.deepcopy(tuple(primal))
 
     def _as_returned(self, answer: Any, duals: tuple[Floats, ...]) -> Any:
@@ -177,7 +178,7 @@ class ModelProblem(Problem):
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """A wrong answer, or a probe of a formula, may well overflow or leave a domain."""
+    """Silence warnings: a wrong answer, or a probe of a formula, may overflow or leave a domain."""
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         yield
 
@@ -236,7 +237,10 @@ def _for_each_entry(scale: Any, model: Model) -> Floats:
 
 
 def _claim_of_scipy(returned: Any) -> Any:
-    """Turn linprog's status into a claim. `minimize`, which has nfev, means other things by it."""
+    """Return "infeasible" or "unbounded" if linprog's status says so, and otherwise ``returned``.
+
+    A result that has nfev comes from `minimize`, whose status codes mean other things.
+    """
     is_result = type(returned).__name__ == "OptimizeResult"
     if is_result and not returned.get("success") and "nfev" not in returned:
         return _LINPROG_CLAIMS.get(returned.get("status"), returned)
@@ -251,7 +255,7 @@ def _without_constraint(function: Callable[..., Any], k: int, /, **inputs: Any) 
 
 
 def _undeclared(function: Callable[..., Any], k: int, /, **inputs: Any) -> Any:
-    """Build the model with its k-th variable free of attributes, but still symmetric if it was."""
+    """Build the model without its k-th variable's attributes. A PSD or NSD one stays symmetric."""
     model = Model(function(**inputs))
     old, variables = model.variables[k], list(model.variables)
     variables[k] = cp.Variable(old.shape, symmetric=old.attributes["PSD"] or old.attributes["NSD"])
@@ -262,7 +266,7 @@ def _undeclared(function: Callable[..., Any], k: int, /, **inputs: Any) -> Any:
 
 @functools.cache
 def self_test() -> None:
-    """See a plainly infeasible answer fail for each kind of constraint, under this cvxpy."""
+    """Raise unless, with this cvxpy, the check sees a plain violation of each constraint type."""
     kinds: dict[str, Callable[[Any], Any]] = {
         "an inequality": lambda x: x[0] >= 1,
         "a convex inequality": lambda x: cp.norm1(x - 1) <= 1,

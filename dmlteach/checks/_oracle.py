@@ -16,13 +16,13 @@ from dmlteach.checks._conic import Conic, Setting
 
 # On exponential cones Clarabel sometimes stalls. Shorter steps or fewer digits get it through.
 SETTINGS = (Setting(0.9, 1e-10), Setting(0.7, 1e-7), Setting(0.5, 1e-8))
-# From the third solve on, each counts in smaller units than the last. That regains the digits which
-# a loose bound or a huge price has cost.
+# Solve up to N_ZOOMED times. From the third solve on, each unit is at most _ZOOM times the last.
+# That regains the digits lost to a loose bound, or to a huge coefficient in the objective.
 N_ZOOMED, _ZOOM = 4, 1e-3
 _ROUGHER = 1e4  # a rough solve has this many times the tolerance
 _RESOLUTION = 1e-7  # in the units of a solve, a smaller distance may be only its error
 _FARTHEST = 1e5  # in the units of a solve, the distance to which a bound is pulled in
-_N_BALANCINGS = 4  # enough to mend a cone whose entries are 1e10 apart
+_N_BALANCINGS = 4  # rounds of `balanced_at`: enough for a cone whose entries are 1e10 apart
 
 
 class Finding(NamedTuple):
@@ -38,9 +38,10 @@ class Finding(NamedTuple):
 
 
 def findings(problem: Any, n_solves: int = 2) -> Iterator[Finding]:
-    """Yield what each try has proven. With "optimal", the problem's variables hold the answer.
+    """Yield Clarabel's verified results. With "optimal", the problem's variables hold the answer.
 
-    A try is up to ``n_solves`` solves, each from the answer of the last. The best comes first.
+    Each scaling and setting is tried with up to ``n_solves`` solves, each centred on the answer of
+    the last. Within a try, the most accurate result comes first.
     """
     for found in _tries(Conic(problem), n_solves):
         if found.solution:
@@ -95,7 +96,7 @@ def _refined(
         latest = latest if x is None else x
         if x is None or (n_done > 1 and not has_gained):
             break
-        # Where most constraints are far away, it is x itself that sets the scale.
+        # Cap the next unit at the size of x, in case most constraints are far away.
         typical = min(_unit(conic, x, unit), max(np.abs(x).max(), _ZOOM**2 * unit))
         origin, unit = x, min(typical, _ZOOM * unit) if n_done else typical
     return sorted(proven, key=lambda found: (not found.solution, found.error)), latest
@@ -158,8 +159,8 @@ def _error_bound(
     """Estimate how far the objective at x is from the optimum, from the gap and both residuals."""
     slope, curvature = conic.c + conic.P @ x, abs(conic.P).max()
     primal, dual = conic.A @ y + s - b, slope + conic.A.T @ z
-    # The dual residual costs its product with the distance to the optimum. However short the step
-    # was, that may be as far as a constraint, a cone's tip, or where the objective levels off.
+    # Weight the dual residual by an estimate of the distance to the optimum. Even after a short
+    # step, that may be as far as a constraint, a cone's tip, or the unconstrained minimum.
     room = [np.abs(slope[conic.P.diagonal() > 0]).max() / curvature if curvature else 0.0]
     for kind in (conic.is_inequality, ~conic.is_linear):
         if len(slacks := np.abs(s[kind & ~conic.is_constant])):

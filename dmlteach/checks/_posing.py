@@ -53,6 +53,7 @@ def _for_tpdml(X: ArrayLike, y: ArrayLike, C: float = 1.0, n_neighbors: int = 5)
 
 
 def _as_posed_by(make: Any, names: list[str], X: ArrayLike, y: ArrayLike, **parameters: Any) -> Any:
+    """Return the model's inputs ``names``, as a learner sets them up in a fit of one iteration."""
     with warnings.catch_warnings(action="ignore"):  # one iteration does not converge
         learner = make(**parameters | {"max_iter": 1}).fit(X, y)
     known = _rows(X, y)

@@ -35,7 +35,7 @@ class Problem:
         return type(self)(name, **inputs)  # type: ignore[call-arg]
 
     def _as_returned(self, answer: Any, duals: tuple[Floats, ...]) -> Any:
-        """Return an answer as a solver would, beside any duals that it is asked for."""
+        """Pack an answer, and any duals that the model asks for, as a solver would return them."""
         return answer
 
     def _misfit(self, answer: Any, duals: tuple[Floats, ...], tol: float) -> float:

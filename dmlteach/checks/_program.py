@@ -90,7 +90,7 @@ class Program:
         except psutil.TimeoutExpired:
             raise OutOfTime(f"the program did not finish in {self.time_limit:g} s") from None
         finally:
-            # Ctrl-C can come before Popen has returned the process that it started.
+            # End the program. If Ctrl-C came before Popen returned, find it among our children.
             for started in [process] if process is not None else psutil.Process().children():
                 with suppress(psutil.Error):
                     if started is process or folder in started.cmdline():
@@ -103,7 +103,7 @@ class Program:
 
 
 def _end(process: psutil.Process) -> None:
-    with suppress(psutil.NoSuchProcess):  # as it is, unless time ran out or Ctrl-C came
+    with suppress(psutil.NoSuchProcess):  # it has exited, unless time ran out or Ctrl-C came
         for member in [*process.children(recursive=True), process]:
             with suppress(psutil.NoSuchProcess):
                 member.kill()

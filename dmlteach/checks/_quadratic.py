@@ -22,7 +22,7 @@ def draw(rng: Any, size: int) -> dict[str, Any]:
     upper[:m][(side[:m] == -1) & (rng.uniform(size=m) < 0.5)] = np.inf
     dual = side * rng.uniform(0.5, 2, m + n)
     kind = rng.choice(8)
-    if kind == 0:  # degenerate: a repeated row, and active rows with no force on them
+    if kind == 0:  # degenerate: a repeated row, and active rows whose dual is 0
         A[1], lower[1], upper[1] = A[0], lower[0], upper[0]
         dual[1::2] = 0
     q = -P @ x - A.T @ dual
@@ -35,14 +35,14 @@ def draw(rng: Any, size: int) -> dict[str, Any]:
         q, lower, upper = q - P @ shift, lower + A @ shift, upper + A @ shift
     elif kind == 3:  # infeasible: two rows contradict each other
         A[1], (lower[0], upper[0]), (lower[1], upper[1]) = A[0], (1, np.inf), (-np.inf, 0)
-    elif kind == 4:  # unbounded: the first variable is free to grow, and that pays
+    elif kind == 4:  # unbounded: the first variable is free to grow, which lowers the objective
         lower[:m], upper[:m] = lower[:m] - A[:m, 0] * x[0], upper[:m] - A[:m, 0] * x[0]
         P[0], P[:, 0], A[:m, 0], upper[m], q[0] = 0, 0, 0, np.inf, -1
     return {"P": (P + P.T) / 2, "q": q, "A": A, "l": lower, "u": upper}
 
 
 def as_psd(P: Any) -> Any:
-    """Vouch for P to cvxpy, whose own test can fail on a matrix of low rank."""
+    """Check that P is PSD, and return it marked so. cvxpy's own test can fail at low rank."""
     import cvxpy as cp
 
     P = sparse.csr_array(P, dtype=np.float64)

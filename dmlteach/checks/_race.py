@@ -25,14 +25,14 @@ class Race:
         A row for each answer, or for some of the iterates: its problem, solver and repeat, the
         iterations and seconds spent until then, its error, and the fault if there was no answer.
     tol : float
-        The error at which a solver has arrived.
+        The error at which a problem counts as solved.
     """
 
     table: Any
     tol: float
 
     def costs(self, cost: str = "seconds") -> Any:
-        """Return the median cost of arriving: a row a problem, a column a solver; inf if never."""
+        """Return the median cost to reach ``tol``, by problem (row) and solver; inf if never."""
         check_choice("cost", cost, ("seconds", "iterations"))
         table = self.table.dropna(subset=cost)  # only generators have iterations
         spent = table[cost].astype(float).where(table["error"] <= self.tol, np.inf)
@@ -63,7 +63,7 @@ class Race:
     def plot_profile(self, cost: str = "seconds", ax: Any = None) -> Any:
         """Plot Dolan and Moré's performance profile, and return the axes.
 
-        A curve is the share of the problems on which a solver arrives within a factor of the best.
+        A curve is the share of the problems that a solver solves within a factor of the best cost.
         """
         from dmlteach.plots import panels
 
@@ -127,7 +127,7 @@ def race(
         raise ValueError("Two problems have the same name, so their times would be mixed up.")
     for name, solver in solvers.items():
         with Runner(solver, time_limit, max_iter) as runner:
-            # The turn of number -1 is the warm-up, for imports, compilation and caches.
+            # Repeat -1 is a warm-up that the table leaves out, for imports, compilation and caches.
             for problem, repeat in [(chosen[0], -1), *itertools.product(chosen, range(repeats))]:
                 last_kept, is_kept = 0, True
                 for _, count, seconds, result in runner.judged(problem, tol, growth=1):

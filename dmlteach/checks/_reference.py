@@ -15,7 +15,7 @@ from dmlteach.checks._unknowns import Unknowns
 
 
 class Model:
-    """What ``model(**inputs)`` has returned, once it is known that it can be judged."""
+    """The problem and variables that ``model(**inputs)`` returned, validated for the check."""
 
     def __init__(self, returned: Any) -> None:
         match returned:
@@ -50,11 +50,12 @@ class Model:
         self._parameters = [(p, copy.deepcopy(p.value)) for p in problem.parameters()]
 
     def restore_parameters(self) -> None:
-        """Undo what later calls have set: a model may use one cvxpy problem for all inputs."""
+        """Reset the cvxpy Parameters to these inputs: a model may reuse one problem for all."""
         for parameter, value in self._parameters:
             parameter.save_value(value)
 
     def place(self, constraint: Any) -> int:
+        """Return the constraint's index in ``self.constraints``."""
         return [*map(id, self.constraints)].index(id(constraint))
 
     def name_of(self, node: Any) -> str:
@@ -106,7 +107,7 @@ def references(model: Model) -> Iterator[Reference | str]:
 
 
 def _dual(constraint: Any, solution: Any) -> Floats:
-    """A second-order cone's two parts make one vector, as in an answer."""
+    """Return the constraint's dual. A second-order cone's two parts are joined in one vector."""
     constraint.save_dual_value(solution.dual_vars[constraint.id])
     if isinstance(constraint, cp.SOC):
         return np.concatenate(constraint.dual_value, axis=None)

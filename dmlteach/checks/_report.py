@@ -15,7 +15,7 @@ from dmlteach._support.validation import Floats
 _WIDTH = 92
 _LARGEST_ARRAY_SHOWN = 16
 GIVEN = "given as scale"  # the source of a length
-_LEAST_ERROR_DRAWN = 0.1  # cvxpy's optimum may be known no better
+_LEAST_ERROR_DRAWN = 0.1  # as a share of the limit: cvxpy's optimum may be no more accurate
 _DUAL_MEASURES = {"dual", "gap", "alpha_infeasibility"}
 
 

@@ -59,6 +59,7 @@ class Runner:
                 return
 
     def _apart(self, task: tuple[Any, ...]) -> Iterator[Snapshot]:
+        """Yield the snapshots from a worker process, which is killed at the time limit."""
         # Unlike the standard library's, this pool can send a function typed in a notebook.
         from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
@@ -110,7 +111,7 @@ def _snapshots(
 
 
 def _takes_by_name(solver: Callable[..., Any], inputs: dict[str, Any]) -> bool:
-    """The inputs go by name if the solver has those names, and otherwise in their order."""
+    """Whether the solver accepts the inputs as keyword arguments."""
     try:
         signature = inspect.signature(solver)
         signature.bind(**inputs)
@@ -120,6 +121,7 @@ def _takes_by_name(solver: Callable[..., Any], inputs: dict[str, Any]) -> bool:
 
 
 def _and_returned(iterates: Any) -> Iterator[Any]:
+    """Yield a generator's iterates, and then its return value unless that is None."""
     if (last := (yield from iterates)) is not None:
         yield last
 

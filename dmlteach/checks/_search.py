@@ -37,12 +37,12 @@ def explaining_change(
     if not numeric or any(r.answer is None for r in results):
         return None
     if of_duals := all(failure._is_wrong_only_in_duals() for failure in failures):
-        results, proposers = numeric, [_changes.of_duals]  # a claim has no duals
+        results, proposers = numeric, [_changes.of_duals]  # only numeric answers have duals
         if not all(result.duals for result in results):
             return None
     deadline = cpu_clock() + _MAX_SECONDS
     before = {r: _misfit((r.problem, r.answer, r.duals if of_duals else ()), tol) for r in results}
-    # A wrong change is soonest refuted where the answer is worst.
+    # Put the worst answers first, since they refute a wrong change soonest.
     results = sorted(results, key=lambda result: -before[result])
     for change in (change for propose in proposers for change in propose(results)):
         if len(results) >= change.n_needed and _is_borne_out(change, results, before, tol):

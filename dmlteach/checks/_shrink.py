@@ -45,17 +45,21 @@ def _is_small_sparse(value: Any) -> bool:
 
 
 def cpu_clock() -> float:
-    """Mostly CPU time, so that a busy machine shrinks as far as an idle one."""
+    """Return the CPU seconds of this process and its children, plus a tenth of the wall clock.
+
+    It is mostly CPU time, so that a busy machine shrinks as far as an idle one.
+    """
     return sum(os.times()[:4]) + time.monotonic() / 10
 
 
 def _way(result: Result) -> tuple[Any, ...]:
+    """Return what kind of failure this is, so that shrinking can keep to the same kind."""
     claims = [x if isinstance(x, str) else x is None for x in (result.answer, result.expected)]
     return type(result.error), *claims, result._exceeded() & {"infeasibility", "dual"}
 
 
 def _dimensions(inputs: Inputs, problems: list[Problem]) -> list[Axes]:
-    """Group the axes that have one length in every problem, as the rows of X and of y have."""
+    """Group the axes whose lengths agree in every problem, such as the rows of X and of y."""
     groups = defaultdict(list)
     for name, value in inputs.items():
         for axis in range(value.ndim if isinstance(value, np.ndarray) else 0):
@@ -65,7 +69,7 @@ def _dimensions(inputs: Inputs, problems: list[Problem]) -> list[Axes]:
 
 
 def _simpler(inputs: Inputs, dimensions: list[Axes]) -> Iterator[Inputs]:
-    """Yield the inputs rounded; then less a half of some dimension, a quarter, and so on."""
+    """Yield the inputs with one rounded; then with a half, a quarter, ... of a dimension cut."""
     for name, value in inputs.items():
         if isinstance(value, float | np.ndarray) and np.asarray(value).dtype.kind == "f":
             for digits in [1, 2, 4] if np.ndim(value) else [0, 1, 2, 4]:

@@ -17,13 +17,13 @@ from dmlteach.checks._conic import NO_BOUND
 from dmlteach.checks._formulas import ROWS, evaluator, is_linear
 from dmlteach.checks._reference import Reference
 
-PRECISION = 1e-8  # the oracle's: a smaller share of a quantity's change cannot be told from 0
+PRECISION = 1e-8  # the oracle's precision, as a share of a quantity's change over L
 ROUNDING = 1e-14  # some fifty units in the last place of each entry of x
-_MOST_ROUNDING = 10  # times the tolerance; beyond that there is no verdict
-_FEWEST_ENTRIES = 10  # a median of fewer is too rough a guess of a sum, and is given this leeway
-_N_SAMPLED = 25  # so many entries give that change's median well enough
-_N_DIRECTIONS = 4  # likewise, for the change of a nonlinear constraint
-# A step of L may leave a formula's domain, or stay where it is flat. These multiples come next.
+_MOST_ROUNDING = 10  # no verdict if rounding exceeds this multiple of tol times the change over L
+_FEWEST_ENTRIES = 10  # `_total_change` counts at least this many: a median of fewer is unreliable
+_N_SAMPLED = 25  # the most changes of which `_total_change` takes the median
+_N_DIRECTIONS = 4  # random steps, to measure a nonlinear constraint's change, and rounding
+# The multiples of L to try in turn, since a step of L may leave the domain or show no change.
 _MULTIPLES = (1, 1e-2, 1e-4, 1e2, 1e4)
 
 
@@ -48,7 +48,7 @@ class Tolerances:
     def __init__(self, reference: Reference, L: Any, tol: float, is_cautious: bool) -> None:
         self._unknowns, self._x = reference.model.unknowns, reference.x
         self.L, self._tol, self._is_cautious = L * np.ones(len(self._x)), tol, is_cautious
-        # Steps of about ±1 in each entry. No two are alike, or a difference would seem constant.
+        # Draw steps of about ±1 in each entry. Their sizes differ, or x_i − x_j might not change.
         random, shape = np.random.RandomState(0), (_N_DIRECTIONS, len(self._x))
         signs = random.choice([-1.0, 1.0], shape)
         signs[0], signs[1] = 1, -1
@@ -73,6 +73,7 @@ class Tolerances:
         return self._tol * (np.minimum(change, size) if self._is_cautious else change) + rounding
 
     def _of_objective(self, reference: Reference) -> tuple[float, float]:
+        """Return the objective's allowed miss, and the part of it that is for rounding."""
         formula = reference.model.problem.objective.expr
         value = evaluator(formula)
         rounding, size = float(self._rounding(value)), abs(reference.value)
@@ -86,19 +87,20 @@ class Tolerances:
         return float(self._allowed(change, size, rounding)), rounding
 
     def _of_rows(self, formula: Any) -> Limit:
-        """Each entry a·x + b changes by ‖a‖L, and its size is Σ|a_j x_j| + |b|."""
+        """Return the limit of each row a·x + b, from its change ‖a‖L and size Σ|a_j x_j| + |b|."""
         A, b = self._unknowns.coefficients(formula)
         change, terms = np.sqrt(A.power(2) @ self.L**2), abs(A) @ np.abs(self._x)
         b = np.minimum(np.abs(b), NO_BOUND)
         size = np.where(b <= PRECISION * change, np.maximum(terms, 1), terms + b)
         allowed = self._allowed(change, size, ROUNDING * terms)
-        # Nothing is asked beyond the oracle's precision, but that may not swallow a bound b ≠ 0.
+        # Raise the allowed miss to the oracle's precision. Where b ≠ 0, raise it to no more than
+        # tol · max(size, 1), so that the bound b is still checked.
         most = np.where(b > ROUNDING * change, self._tol * np.maximum(size, 1), np.inf)
         allowed = np.maximum(allowed, np.minimum(PRECISION * change, most))
         return Limit(*(part.reshape(formula.shape, order="F") for part in (allowed, change)))
 
     def _of_nonlinear_rows(self, constraint: Any) -> Limit:
-        """Each entry's size is that of its larger side."""
+        """Return the limit of each row of a nonlinear constraint. Its size is its larger side."""
         value = evaluator(constraint.expr)
         change = _first_measurable(lambda multiple: self._mean_change(value, multiple * self.L))
         sides = [np.abs(self._unknowns.at(self._x, evaluator(arg))) for arg in constraint.args]
@@ -170,7 +172,7 @@ class Tolerances:
         return n_entries * np.quantile(changes or [0.0], 0.5, method="lower")
 
     def _rounding(self, value: Callable[[], Floats]) -> Floats:
-        """Return the change when x moves in its last digits, which shows what cancels, too."""
+        """Estimate the rounding error, cancellation included, by changing the last digits of x."""
         steps = (ROUNDING * self._directions * np.abs(self._x))[:, self._mirror]
         noise = np.nan_to_num(self._changes(value, steps)).max(axis=0)
         size = np.nan_to_num(np.abs(self._unknowns.at(self._x, value)), posinf=0)

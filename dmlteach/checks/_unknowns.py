@@ -27,7 +27,7 @@ class Unknowns:
         return np.concatenate([dense(value).ravel("F") for value in values])
 
     def of(self, solution: Any) -> Floats:
-        """Return x in a Solution of cvxpy's."""
+        """Return the vector x that a cvxpy Solution holds."""
         return self.join([solution.primal_vars[variable.id] for variable in self.variables])
 
     def move_to(self, x: Floats) -> None:
@@ -35,13 +35,14 @@ class Unknowns:
             variable.save_value(part)
 
     def at(self, x: Floats, value: Callable[[], Floats]) -> Floats:
+        """Set the variables to x, and return ``value()``."""
         self.move_to(x)
         return value()
 
     def mirror(self, x: Floats) -> Indices:
-        """Return each entry's place in x. Opposite entries of a symmetric matrix share one.
+        """Return each entry's index in x. In a symmetric matrix, (i, j) and (j, i) share one.
 
-        A step that is indexed by these places keeps such a matrix symmetric, as it may have to be.
+        A step that is indexed by these keeps such a matrix symmetric, as it may have to be.
         """
         places = self.split(np.arange(self.size))
         for k, M in enumerate(self.split(x)):

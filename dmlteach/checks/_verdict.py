@@ -15,8 +15,8 @@ from dmlteach.checks._oracle import findings
 from dmlteach.checks._reference import Reference
 from dmlteach.checks._tolerances import PRECISION, ConstraintLimit, Tolerances
 
-_STRUCTURES = ("symmetric", "diag", "sparsity")  # the attributes that are no part of a domain
-_EXACT = 1e-10  # an answer that uses a smaller share of each tolerance is truly feasible
+_STRUCTURES = ("symmetric", "diag", "sparsity")  # attributes that cvxpy's `domain` leaves out
+_EXACT = 1e-10  # an answer within this share of each tolerance counts as exactly feasible
 
 
 class Miss(NamedTuple):
@@ -27,6 +27,7 @@ class Miss(NamedTuple):
 
 
 def worst_entry(what: str, violation: Floats, allowed: Floats) -> Miss:
+    """Return the largest ratio of violation to allowed miss, with a message if it is above 1."""
     violation, allowed = np.broadcast_arrays(violation, allowed)
     shares = np.nan_to_num(violation / allowed, nan=np.inf, posinf=np.inf)
     shares = np.where(violation == 0, 0, shares)
@@ -44,7 +45,7 @@ def misses(
     """Return the answer's worst infeasibility, and if that passes, its miss in the objective."""
     worst = Miss()
     for stage in _infeasibilities(reference, tolerances, answer):
-        if (worst := max([worst, *stage])).share > 1:  # later stages may have no value there
+        if (worst := max([worst, *stage])).share > 1:  # stop: later stages may be undefined
             return {"infeasibility": worst}
     model, allowed = reference.model, tolerances.objective
     rise = model.sign * (float(model.objective()) - reference.value)
@@ -86,7 +87,7 @@ def _infeasibilities(
     parts = list(zip(model.constraints, model.names, tolerances.constraints, strict=True))
     yield [_of_constraint(*part) for part in parts if is_linear(part[0])]
     if not moved:
-        # Go on at the nearest point that has the attributes, so that breaking them gains nothing.
+        # Project each variable onto its attributes, so that breaking them gains nothing.
         for variable in variables:
             variable.save_value(projected(variable, dense(variable.value)))
     yield [_of_constraint(*part) for part in parts if not is_linear(part[0])]
@@ -107,11 +108,12 @@ def _complete(
 ) -> float:
     """Give the best values to the variables that the solver does not return, such as slacks.
 
-    Return how far the answer had to be moved before there were any, as a share of what is allowed.
+    Return how far the answer had to move for feasible values to exist, as a share of its tolerance.
     """
     problem = reference.model.problem
 
     def solves(objective: Any, constraints: list[Any], allowed: float) -> bool:
+        """Whether an accurate enough optimum is found. If so, the variables hold it."""
         try:
             for found in findings(cp.Problem(objective, constraints)):
                 enough = max(allowed, abs(found.value - reference.value)) / 10
@@ -133,7 +135,7 @@ def _complete(
     near = [gap <= distance * (allowed / unit) for gap, allowed in gaps]
     if solves(cp.Minimize(distance), problem.constraints + near, np.inf):
         share = max(float(dense(distance.value)) / unit, PRECISION)
-    else:  # only an answer that is wildly far from cvxpy's is then known to be wrong
+    else:  # that solve failed, so reject the answer only if it is extremely far from cvxpy's
         reference.model.unknowns.move_to(reference.x)
         share = max(float(np.max(dense(gap.value) / allowed)) for gap, allowed in gaps)
         share = share if share > 1 / PRECISION else 1.0

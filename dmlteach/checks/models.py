@@ -3,7 +3,7 @@
 Each model has two attributes. ``model.problems`` is a function ``(rng, size)`` that draws inputs,
 and ``model.from_data(X, y, **parameters)`` returns the inputs of the problem that the learner of
 that name, with those parameters, would solve. Pairs and triplets are row numbers, from 0.
-`qp` has no learner, and so only the first.
+`qp` has no learner, and so has only ``problems``.
 
 Examples
 --------
@@ -54,7 +54,8 @@ def mcmla(X: Floats, Y: Floats, same: Any, other: Any) -> Model:
 def mcmlc(X: Floats, Y: Floats, same: Any, other: Any, s: float, logdet_penalty: float) -> Model:
     """MCMLC with A held near s·I, and each prototype tethered to its start Y[i].
 
-    The solver returns A and U, which is the moved prototypes times A: in those it is convex.
+    The solver returns A and U, which is the moved prototypes times A. The problem is convex in
+    these two.
     """
     d = X.shape[1]
     A, U = cp.Variable((d, d), PSD=True), cp.Variable(Y.shape)

@@ -4,5 +4,5 @@ from dmlteach.checks.mcml.cases import mcml_problems as mcml_problems
 from dmlteach.checks.mcml.mistakes import diagnose as diagnose
 from dmlteach.checks.mcml.problem import MCMLProblem as MCMLProblem
 
-# With `diagnose`, this is what the general checker asks of a built-in model.
+# `check_solver` uses three names of a built-in model: `make`, `named` and `diagnose`.
 make, named = MCMLProblem, mcml_problems

@@ -24,7 +24,7 @@ class _Mistake(NamedTuple):
     name: str
     behavior: str
     weights: Callable[[Floats], tuple[Floats, Floats | float]] = lambda k: (1 / k, 1)
-    """From a row's number of same-class neighbours, the pull of each and the row's push."""
+    """Maps each row's number of same-class neighbours to the pull and push of `minimizers`."""
     sees_itself: bool = False
     dropped_column: int | None = None
 
@@ -71,6 +71,7 @@ def _misfit(A: Floats | None, predicted: Floats | None, problem: MCMLProblem) ->
 
 @functools.cache
 def _prediction(mistake: _Mistake, problem: MCMLProblem) -> Floats | None:
+    """Return the matrix A that a solver with this mistake would find, or None if cvxpy fails."""
     X, same = problem.X, same_class(problem._codes)
     if mistake.dropped_column is not None:
         X[:, mistake.dropped_column] = 0
@@ -81,7 +82,7 @@ def _prediction(mistake: _Mistake, problem: MCMLProblem) -> Floats | None:
 
 def _fits(mistake: _Mistake, probe: Result) -> bool:
     A, predicted = probe.answer, _prediction(mistake, probe.problem)
-    if A is not None and mistake.dropped_column is not None:  # whose entries may then be anything
+    if A is not None and mistake.dropped_column is not None:  # ignore that feature's entries in A
         kept = 1 - np.eye(len(A))[mistake.dropped_column]
         A = A * np.outer(kept, kept)
     return _misfit(A, predicted, probe.problem) <= FIT
@@ -89,7 +90,7 @@ def _fits(mistake: _Mistake, probe: Result) -> bool:
 
 def _other_criterion(probes: list[Result]) -> Diagnosis | None:
     for mistake in _MISTAKES:
-        # Without its only column, a problem is none.
+        # For a dropped column, skip one-column problems: dropping it leaves no data.
         tests = [p for p in probes if mistake.dropped_column is None or len(p.expected) > 1]
         if all(_fits(mistake, probe) for probe in tests):
             return Diagnosis(

@@ -98,7 +98,7 @@ class MCMLProblem(Problem):
 
     def _judge(self, returned: Any, result: Result, tol: float) -> None:
         result.expected, result.optimum = self._reference.A.copy(), self._reference.objective
-        # The paper's p₀ is 0/0 for a class of one row, so a solver may refuse such a class.
+        # If a class has one row, accept an error that says "class": the paper's p₀ is then 0/0.
         if np.bincount(self._codes).min() == 1 and re.search(r"(?<!<)\bclass", str(result.error)):
             result.faults.clear()
         result.answer = as_answer("A", returned, result.expected.shape, result)
@@ -137,7 +137,7 @@ def same_class(codes: Indices) -> Floats:
 def minimizers(
     X: Floats, pull: Floats, push: Floats, *, sees_itself: bool = False
 ) -> Iterator[Floats]:
-    """Yield cvxpy's minimiser of Σ pull_ij d_ij + Σ push_i log Σ_j exp(−d_ij), a setting at a time.
+    """Yield cvxpy's minimiser of Σ pull_ij d_ij + Σ push_i log Σ_j exp(−d_ij), from several solves.
 
     MCML has pull = p₀ and push = 1. Other values give the criteria of the usual mistakes.
     """
@@ -149,7 +149,8 @@ def minimizers(
     white = (X - X.mean(axis=0)) @ W
     B = cp.Variable((W.shape[1],) * 2, PSD=True)
     seen = ~np.eye(len(X), dtype=bool) | sees_itself
-    # Where a mistake leaves pull and push unequal, the anchor's own term does not cancel.
+    # Add the term x_iᵀ A x_i of d_ij, which `criterion` omits. It cancels only where a row's pull
+    # sums to its push, and a mistake may break that.
     own = (pull.sum(axis=1) - push) @ cp.sum(cp.multiply(white @ B, white), axis=1)
     problem = cp.Problem(cp.Minimize(criterion(B, white @ B, white, seen, pull, push) + own))
     for _ in (found for found in islice(findings(problem), 6) if found.status == cp.OPTIMAL):

@@ -4,5 +4,5 @@ from dmlteach.checks.tpdml.cases import tpdml_problems as tpdml_problems
 from dmlteach.checks.tpdml.mistakes import diagnose as diagnose
 from dmlteach.checks.tpdml.problem import TPDMLProblem as TPDMLProblem
 
-# With `diagnose`, this is what the general checker asks of a built-in model.
+# `check_solver` uses three names of a built-in model: `make`, `named` and `diagnose`.
 make, named = TPDMLProblem, tpdml_problems

@@ -140,7 +140,10 @@ def draw(rng: Any, size: int) -> dict[str, Any]:
 
 
 def _is_easy(Z: Floats, C: float) -> bool:
-    """Whether a few steps of projected gradient solve it, and P's digits say enough about w's."""
+    """Whether 200 steps of projected gradient solve the problem, and P ≤ 12‖w‖² there.
+
+    With that bound, an answer that passes on the objective passes on the distance too.
+    """
     alpha, step = np.zeros(len(Z)), 1 / (np.linalg.norm(Z, 2) ** 2 or 1)
     for _ in range(200):
         alpha = np.clip(alpha + step * (1 - Z @ np.maximum(alpha @ Z, 0)), 0, C)
@@ -154,6 +157,7 @@ def _noted(inputs: dict[str, Any], stress: bool = False) -> tuple[TPDMLProblem, 
 
 
 def _real(name: str, n_neighbors: int) -> Floats:
+    """Return the triplet matrix of a bundled data set, min-max scaled."""
     X, y = datasets.load(name)
     return triplet_matrix(minmax_scale(X), y, n_neighbors)
 

@@ -30,6 +30,7 @@ class _Mistake(NamedTuple):
 
 
 def _minimize(Z: Floats, C: float, loss: str = "hinge", *, nonneg: bool = True) -> list[Floats]:
+    """Return the minimiser under this loss in a list of one, or [] if cvxpy finds none."""
     import cvxpy as cp
 
     w = cp.Variable(Z.shape[1], nonneg=nonneg)
@@ -47,9 +48,9 @@ def _minimize(Z: Floats, C: float, loss: str = "hinge", *, nonneg: bool = True) 
 
 def _clipping_v(Z: Floats, C: float, rebuild_w: bool = False) -> list[Floats]:
     """Run the faulty coordinate descent in each order of the rows."""
-    if Z.min() >= 0:  # v never turns negative, so the mistake is idle
+    if Z.min() >= 0:  # v never turns negative, so clipping it changes nothing
         return _minimize(Z, C)
-    if len(Z) != 2 or Z.sum(axis=0).min() <= 0:  # the outcome depends on every later order too
+    if len(Z) != 2 or Z.sum(axis=0).min() <= 0:  # no prediction: it depends on each pass's order
         return []
     answers = []
     for order in itertools.permutations(range(len(Z))):
@@ -103,7 +104,7 @@ _NAMES = {
     ("dual", -1): "alpha-sign",
 }
 
-# With two columns, "without the last" could not be told from "the first alone".
+# A probe with three columns: with two, dropping the last is the same as using only the first.
 _THREE_COLUMNS = TPDMLProblem("three columns", [[1, 0.2, 0.5], [0.3, 1, 0.4]], 2)
 # Here w = C z, for any C below 400. So w shows which C the solver has used, even a huge one.
 # The third column tells C / 2 from C over the number of columns.
@@ -115,7 +116,7 @@ def diagnose(
 ) -> Diagnosis | None:
     """Return the mistake that the evidence points to. ``run`` judges the solver on a problem."""
     probes = [run(problem) for problem in _probes()]
-    # The search comes first, since a huge C is much like an infinite one.
+    # Run the general search before _MISTAKES, which could take a huge C for an infinite one.
     evidence = probes + [run(problem) for problem in _LINEAR_IN_C]
     if change := explaining_change(evidence, tol, [of_answer, of_model, fitted_scalars], failures):
         is_C_factor = change.name == "input-factor" and change.key[0] == "C"
@@ -136,7 +137,7 @@ def _named(name: str, behavior: str, n_fits: int) -> Diagnosis:
 
 
 def _probes() -> list[TPDMLProblem]:
-    # Dividing by a zero row is a mistake of its own, and should not hide another.
+    # Skip problems with a zero row: dividing by its norm is a mistake that would hide the others.
     return [problem for problem in by_hand() if problem._Z.any(axis=1).all()] + [_THREE_COLUMNS]
 
 
@@ -164,6 +165,7 @@ def _count_fits(mistake: _Mistake, probes: list[Result]) -> int:
 
 
 def _unclipped_answer(probes: list[Result]) -> Diagnosis | None:
+    """Diagnose a solver whose answers are right only once their negative entries are set to 0."""
     if any(probe.answer is None or probe.measures["distance"] > FIT for probe in probes):
         return None
     if all(p.measures["infeasibility"] <= FIT * p.problem._reference.scale for p in probes):

@@ -124,7 +124,8 @@ class TPDMLProblem(Problem):
 
 def _candidates(Z: Floats, C: float) -> Iterator[tuple[Floats, Floats]]:
     """Yield pairs (w, α) that may be optimal."""
-    # Exact whenever C is so small that P is nearly constant, which is where cvxpy loses w.
+    # Try α = C for every row first. That is exact when C is so small that P is nearly constant,
+    # which is where cvxpy's w is inaccurate.
     yield C * Z.sum(axis=0), np.full(len(Z), C)
     size = np.sqrt(np.mean(Z**2)) or 1.0
     for unit, options in ((1.0, _TIGHT), (size, _TIGHT), (1.0, {}), (size, {})):
@@ -143,6 +144,7 @@ def _solve(Z: Floats, C: float, options: dict[str, float]) -> tuple[Floats, Floa
 
 
 def _certify(Z: Floats, C: float, w: Floats, alpha: Floats) -> Reference:
+    """Return a candidate (w, α) as a Reference, with its scale and its relative duality gap."""
     objective = tpdml.primal(Z, C, w)
     # w* may be 0, so the scale is at least the length that the longest row alone would give w.
     longest = float(np.linalg.norm(Z, axis=1).max())
@@ -175,8 +177,8 @@ def _judge_weights(result: Result, w: Floats, tol: float) -> None:
 
 def _judge_certificate(result: Result, w: Floats, alpha: Floats, tol: float) -> None:
     Z, C = result.problem._Z, result.problem.C
-    # Back ends bound α's error absolutely, which is a large share of a small C. Such slack is
-    # harmless, as only the clipped α is believed.
+    # Let α leave [0, C] by √tol · C, since a solver's absolute error is a large share of a small C.
+    # That is harmless, because the gap is computed from the clipped α.
     outside = max(0, -alpha.min(), alpha.max() - C) / C
     result._require("alpha_infeasibility", outside, tol**0.5, "alpha leaves [0, C] by {} of C")
     gap = tpdml.duality_gap(Z, C, w, np.clip(alpha, 0, C)) / tpdml.primal(Z, C, w)
