@@ -16,7 +16,7 @@ from dmlteach._support.threads import map_blocks
 from dmlteach._support.validation import Floats, Indices, as_generator
 from dmlteach._support.warning import warn
 from dmlteach.mcml._scaled import LEAST_VARIANCE
-from dmlteach.mcml._solve import MAX_ITER, Settings, validated_penalty
+from dmlteach.mcml._solve import Settings, validated_penalty
 from dmlteach.mcml._whitening import whitening
 from dmlteach.mcml.objective import softmax, squared_distances
 from dmlteach.mcml.penalty import scale_of_no_slope
@@ -42,7 +42,7 @@ def fit_in_batches(X: Floats, codes: Indices, lam: float, settings: Settings) ->
     n_wanted = max(a_pass, _LEAST_BATCHES)
     if settings.n_passes:
         n_wanted = math.ceil(settings.n_passes * a_pass)
-    n_steps = min(n_wanted, settings.max_iter or MAX_ITER)
+    n_steps = min(n_wanted, settings.max_iter or n_wanted)
     if n_steps < n_wanted:
         message = f"MCML was to take {n_wanted:,} batches, but max_iter allows only {n_steps:,}."
         warn(f"{message} Raise max_iter, or lower n_passes.", ConvergenceWarning)

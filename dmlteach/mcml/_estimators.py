@@ -163,8 +163,9 @@ class MCML(_Collapsing):
     tol : float, default 1e-6
         Stop when ``objective_`` is within this of ``lower_bound_``. Without ``logdet_penalty``,
         `optimality` must be this small too.
-    max_iter : int, default 10000
-        Stop after this many iterations, with a warning.
+    max_iter : int, optional
+        Stop after this many iterations, with a warning. By default 10,000, but "stochastic" takes
+        all the batches that ``n_passes`` asks for.
     callback : function, optional
         Called as ``callback(A, Y)`` after each iteration, with the metric and the anchors in the
         coordinates of X. MCML's anchors are the rows of X.
@@ -240,7 +241,7 @@ class MCML(_Collapsing):
     trace_penalty: float = 0.0
     logdet_penalty: float | str | None = None
     tol: float | None = 1e-6
-    max_iter: int | None = 10_000
+    max_iter: int | None = None
     callback: Callback | None = None
     random_state: Any = 0
     verbose: bool = False

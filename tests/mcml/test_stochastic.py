@@ -145,6 +145,11 @@ def test_it_claims_no_certificate_and_reports_each_batch(capsys):
     assert "MCML" in "".join(capsys.readouterr())
 
 
+def test_by_default_a_pass_is_whole_however_many_batches_it_has():
+    X, y = noisy_classes(2, 4 * 10_050)
+    assert MCML(solver="stochastic", batch_size=8, logdet_penalty=0).fit(X, y).n_iter_ == 10_050
+
+
 def test_max_iter_cuts_it_short_with_a_warning():
     with pytest.warns(ConvergenceWarning, match="300 batches.*only 5") as caught:
         assert stochastic(max_iter=5).fit(IRIS, SPECIES).n_iter_ == 5

@@ -30,7 +30,7 @@ RELEASES = sorted(RECORDS, key=Version)
 OUTPUTS = {release: RECORDS[release]["outputs"] for release in RELEASES}
 SURFACE = json.loads((FROZEN / RELEASES[-1] / "surface.json").read_bytes())
 # The defaults that have changed on purpose since an earlier release, as CHANGELOG.md tells.
-NEW_DEFAULTS = {"MCML": ["logdet_penalty"]}
+NEW_DEFAULTS = {"MCML": ["logdet_penalty", "max_iter"]}
 
 every_release = pytest.mark.parametrize("release", RELEASES)
 both_experiments = pytest.mark.parametrize(
@@ -219,7 +219,8 @@ def test_every_released_name_takes_every_released_call():
             faults += [f"{name}: {fault}" for fault in found]
         elif inspect.isfunction(thing):
             faults.append(f"{name} has become a function")
-    assert faults == []
+    # CHANGELOG.md tells of this one change.
+    assert {fault.partition(":")[2] for fault in faults} == {"MCML: max_iter has another default"}
 
 
 def test_every_released_command_takes_its_arguments_and_needs_no_more():
