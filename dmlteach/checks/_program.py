@@ -23,7 +23,7 @@ from scipy.sparse import issparse
 from dmlteach._support.validation import Floats, check_number
 from dmlteach.checks._calling import NoAnswer, OutOfTime
 
-_STDERR_SHOWN, MAX_ANSWER = 400, 30_000_000  # bytes
+_STDERR_SHOWN, MAX_ANSWER = 1000, 30_000_000  # bytes
 MAX_ENTRIES = 10_000_000  # of an input, which is written out in full even if it is sparse
 
 
