@@ -87,8 +87,7 @@ def _fill_in(text: str, values: dict[str, Any]) -> str:
             sign, value = "- " if sign == "+ " else "+ ", value[1:]
         return sign + (value[:-1] if blank["factor"] and value in ("1", "-1") else value)
 
-    # A stop after a formula goes inside it, or it may wrap to a line of its own.
-    return re.sub(r"\$([.,;:?])", r"\\text{\1}$", _BLANK.sub(written, text))
+    return _BLANK.sub(written, text)
 
 
 def _latex(value: Any) -> str:
