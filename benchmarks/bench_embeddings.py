@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from harness import (
     HERE,
+    RELEASE,
     PeerUnavailable,
     Row,
     agree,
@@ -133,7 +134,7 @@ def a_million_rows() -> Iterator[Row]:
     seconds, megabytes = in_a_new_process(HERE.parent)
     yield under(work, megabytes, 1400)
     try:
-        with unpacked_release("06256ed") as folder:
+        with unpacked_release(RELEASE) as folder:
             old_seconds, old_megabytes = in_a_new_process(folder)
     except PeerUnavailable as why:
         yield skipped(work, "release 0.3.0", why)

@@ -9,9 +9,17 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import HERE, PeerUnavailable, Row, agree, faster, in_turns, skipped, unpacked_release
-
-RELEASE = "06256ed"
+from harness import (
+    HERE,
+    RELEASE,
+    PeerUnavailable,
+    Row,
+    agree,
+    faster,
+    in_turns,
+    skipped,
+    unpacked_release,
+)
 
 
 def rows() -> Iterator[Row]:

@@ -12,7 +12,7 @@ import time
 import warnings
 
 import numpy as np
-from harness import HERE, peak_megabytes, unpacked_release
+from harness import HERE, RELEASE, peak_megabytes, unpacked_release
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -22,7 +22,6 @@ from threadpoolctl import threadpool_limits
 from dmlteach import compare, datasets
 
 N_DRAWS, N_SPLITS = 200, 5
-RELEASE = "06256ed"  # 0.3.0
 SUPPLIED = {"isolet", "usps", "olivetti-faces", "ar-faces"}
 
 

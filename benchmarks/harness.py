@@ -21,6 +21,7 @@ from dmlteach import datasets
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENTS = HERE.parent / ".envs"
+RELEASE = "06256ed"  # the last one, 0.3.0
 
 # The pip commands that install each peer, with libraries old enough for it.
 PEERS = {

@@ -20,6 +20,7 @@ TOPICS = (
     "embeddings",
     "marking",
     "lab",
+    "release",
 )
 
 
