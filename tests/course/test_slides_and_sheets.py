@@ -6,7 +6,6 @@ import io
 import itertools
 import os
 import re
-import shlex
 
 import nbformat
 import pytest
@@ -18,7 +17,7 @@ from dmlteach._course.handout import copy_lessons
 from dmlteach._course.layout import lay_out_course
 from dmlteach._support.resources import NOTEBOOKS, TERM
 from dmlteach.cli import main
-from tests.support import ROOT
+from tests.support import ROOT, manual
 from tests.support.links import broken_links
 
 DECKS = sorted(TERM.glob("slides/*.md"))
@@ -361,14 +360,13 @@ def test_all_that_a_released_deck_or_sheet_quotes_still_builds():
 
 
 def test_the_manuals_examples_give_what_it_shows(tmp_path, monkeypatch, capsys):
-    manual = (ROOT / "docs/lecturers.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     n_commands = 0
-    for kind, block in re.findall(r"(?ms)^```(console|markdown)\n(.*?)^```", manual):
+    for kind, block in manual.blocks("lecturers"):
         if kind == "markdown":
             (tmp_path / "term/slides/extra.md").write_text(block, "utf-8")
-        for command, output in re.findall(r"(?m)^\$ dmlteach (.*)\n((?:[^$].*\n)*)", block):
-            main(shlex.split(command))
+        for arguments, output in manual.commands(block):
+            main(arguments)
             said = "".join(capsys.readouterr()).replace(f"{tmp_path}{os.sep}", "")
             # The count of files changes with every page that the manual gains.
             said, output = (re.sub(r"\d+ files", "files", text) for text in (said, output))

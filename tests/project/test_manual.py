@@ -5,7 +5,8 @@ import re
 import pytest
 
 from tests.support import ROOT
-from tests.support.manual import outputs_of
+from tests.support.lab_cells import execute, solved
+from tests.support.manual import blocks, outputs_of
 
 
 @pytest.mark.parametrize("page", ["checks", "checks-any", "experiments"])
@@ -21,6 +22,21 @@ def test_the_lessons_are_copied_as_shown(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     [(shown, printed)] = outputs_of("hosted")
     assert printed.replace(str(tmp_path.resolve()), "/home/you").replace("\\", "/") == shown
+
+
+def test_a_labs_check_answers_as_shown():
+    (_, answer), (_, shown) = blocks("labs")
+    exec(answer, names := solved(1))
+    with pytest.raises(AssertionError) as caught:
+        execute(1, "laplacian-check", names)
+    assert names["one_message"](caught.value) + "\n" == shown
+
+
+@pytest.mark.slow
+def test_fits_are_timed_as_shown_but_for_the_seconds():
+    [texts] = outputs_of("performance")
+    shown, printed = (re.sub(r"[\d.]+ s\n", "\n", text) for text in texts)
+    assert printed == shown
 
 
 def test_the_search_scores_as_shown():
