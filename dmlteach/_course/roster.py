@@ -102,8 +102,8 @@ def _rename(course: CourseDirectory, old: str, new: str, only: str | None = None
         if clashes := clashes or [place.name for place in moves if place.name in twice]:
             raise ValueError(
                 f"Both {old} and {new} have work, marks or an extension for {clashes[0]}, so "
-                "nothing is changed. Take back the extension, if that is all. Otherwise: "
-                f"Copy the work that should count into {new}'s folder, and withdraw {old}'s."
+                "nothing is changed. Take back the extension, if that is all. Otherwise, "
+                f"copy the work that should count into {new}'s folder, and withdraw {old}'s."
             )
         labs = {*records, *(lab.name for lab in book.assignments)} if only is None else {only}
         _move_marks(course, book, old, new, labs - {*twice}, is_whole=only is None)

@@ -97,9 +97,9 @@ def race(
 ) -> Race:
     """Time several solvers on several problems, against cvxpy's verified optima.
 
-    The error of an answer is the least ``tol`` at which `check_solver` would pass its objective and
-    its feasibility. A generator is judged at every iterate, is stopped at the first that is within
-    ``tol``, and gives a curve; any other solver gives one point.
+    The error of an answer is the least ``tol`` at which `check_solver` would pass its objective,
+    its feasibility, and any duals that your model asks for. A generator is judged at every iterate,
+    is stopped at the first within ``tol``, and gives a curve; any other solver gives one point.
 
     Each solver first runs once untimed, and the clock stands while it is judged.
 
