@@ -59,6 +59,8 @@ test-deep: $(VENV)/with-test $(VENV)/with-deep
 test-unpinned: $(VENV)/with-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .envs/unpinned
 	$(BIN)/uv pip install --quiet --python .envs/unpinned --editable ".[test,frames]"
+	@# Every test file must load without the extra `dev`, as `make test` has none in a new clone.
+	.envs/unpinned/bin/python -m pytest --collect-only -qq tests
 	$(APART) .envs/unpinned/bin/python $(PYTEST) -m "not slow" notebooks/15_*.ipynb \
 		tests/checks tests/tpdml tests/mcml tests/baselines tests/laws
 

@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - beautifulsoup4>=4.13
+  - beautifulsoup4>=4.13.3
   - clarabel>=0.10
   - cvxpy>=1.6,!=1.8.*,!=1.9.0,!=1.9.1,!=1.9.2
   - greenlet>=3.1
@@ -15,7 +15,7 @@ dependencies:
   - lazy-loader>=0.4
   - markdown-it-py>=3.0
   - matplotlib-base>=3.9
-  - narwhals>=1.30
+  - narwhals>=2.0
   - nbval>=0.11
   - numba>=0.61
   - numpy>=2.0

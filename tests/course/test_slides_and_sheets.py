@@ -63,7 +63,8 @@ def test_a_lecture_has_aims_a_summary_and_a_question_every_quarter_of_an_hour(le
     minute = last_question = 0
     for slide, note in zip(slides, notes, strict=True):
         start, end, advice = re.fullmatch(r"Minute (\d+) to (\d+)\. (.*)", note).groups()
-        assert int(start) == minute < (minute := int(end))
+        assert minute == int(start) < int(end)
+        minute = int(end)
         assert len(re.findall(r"[.?!][\"”)]?(?: |$)", advice)) >= 2, note
         assert len(advice.split()) >= 12, note
         last_question = minute if slide["class"] == ["question"] else last_question

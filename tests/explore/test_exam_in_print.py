@@ -4,7 +4,6 @@ import io
 import re
 
 import pytest
-from pypdf import PdfReader
 
 from dmlteach._course import exam
 
@@ -12,6 +11,8 @@ pytestmark = [pytest.mark.browser, pytest.mark.timeout(600)]
 
 
 def test_every_printed_page_has_its_number_and_the_code_but_not_the_seed(page, tmp_path):
+    from pypdf import PdfReader
+
     folder, codes = exam.write_exam(4821907365, tmp_path), set()
     for name, end in [("paper", "End of paper"), ("mark-scheme", "End of mark scheme")]:
         page.goto((folder / f"{name}.html").as_uri())
