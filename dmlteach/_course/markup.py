@@ -30,6 +30,8 @@ _AMBIGUOUS = re.compile(r"\$(?:\s[^$]*[^\s$]\$|[^\s$][^$]*\s\$|\d[^$]*\$\d)")
 _STRAY_LATEX = re.compile(r"\$\S*|\\\(|\\\[\s|\\[A-Za-z]+(?=\{|\[.*\]\{)")
 _TAG = re.compile(r"(?i)<(?!(?:br|hr|img)\b|[^>]*/>)(/?)([a-z?!][\w-]*)[^>]*>?")  # needs a partner
 _UNREAD = re.compile(r"(?is)<!--.*?-->|<(script|style)\b.*?</\1>")
+# The word alone, as a heading or a label: "## Solution", "**Note:**" or "Solution 2."
+_LABEL = r"(?:[#*_ ]|<\w+>)*(?=[A-Z])(?i:{word}s?)(?:[*_ \d]|</\w+>)*(?:[:.]|$)"
 _PICTURE = re.compile(r'!\[([^\]]*)\]\(([^"<>\n]+?\.\w+)\)')  # Markdown's own allows no space
 
 
@@ -37,6 +39,11 @@ def _our_blocks(state: StateBlock, number: int, end: int, only_asking: bool) -> 
     """Parse a note, a solution, a displayed formula or an @ line: a block rule of markdown-it."""
     line = state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]]
     note = (word := state.env.get("private")) and re.match(rf"(?i){word}s?:\s*", line)
+    if word and not note and re.match(_LABEL.format(word=word), line):
+        raise ValueError(
+            f"line {number + 1}: students would see this {word}. To hide it, begin the line with "
+            rf"a plain {word.title()}: and to show it, write {word.title()}\: instead"
+        )
     rest = state.getLines(number, end, state.blkIndent, False) if line[:1] in "$\\" else ""
     formula = _DISPLAYED.match(rest := rest.lstrip())
     is_formula = formula and not rest[formula.end() :].partition("\n")[0].strip()
@@ -105,8 +112,12 @@ def _finish_part(part: Token, line: int, env: Any) -> None:
     if part.type.startswith(("stray", "math")) and re.search(r"\\(eq)?ref\b", part.content):
         raise ValueError(r"references are not supported. Use \tag{1}, and write (1) in the text")
     if part.type == "stray":
-        fault = "ambiguous" if part.content[0] == "$" else "outside any formula"
-        raise ValueError(rf"{part.content} is {fault}, or never closed. Write $x$, \(x\) or \$5")
+        if part.content[0] == "$":
+            raise ValueError(rf"{part.content} is ambiguous, or never closed. Write \(x\) or \$5")
+        raise ValueError(
+            f"{part.content} is outside any formula, or its formula is never closed. Write a "
+            "formula as $x$, and text in Markdown, such as *italic* or **bold**"
+        )
     if part.type == "math_inline" and re.search(r"(?<!\\)%", part.content):
         raise ValueError(rf"% would cut ${part.content}$ short. Write \%")
     if part.type.startswith("html"):

@@ -48,8 +48,12 @@ def deck(source: str, has_notes: bool = True, folder: Path = TERM) -> bytes:
 
 def page(text: str, has_answers: bool = False, folder: Path = TERM, is_sheet: bool = True) -> bytes:
     body = MARKDOWN.render(text, {"has_answers": has_answers, "private": "solution"})
-    if not is_sheet and (found := _SOLUTION.search(body)):
-        raise ValueError(f"line {found[1]}: only a source in sheets/ has solutions. Move it there")
+    for found in _SOLUTION.finditer(body):
+        at = f"line {found[1]}"
+        if not is_sheet:
+            raise ValueError(f"{at}: only a source in sheets/ has solutions. Move it there")
+        if body.startswith("\0", found.end()):
+            raise ValueError(f"{at}: this solution runs into the next question. Put --- between")
     solution = r'<div class="solution"><p><strong>Solution</strong></p>\n\2</div>'
     body = _SOLUTION.sub(solution if has_answers else "", body)
     if has_answers:

@@ -300,7 +300,9 @@ def test_a_lecturers_pictures_are_taken_in_wherever_they_are(tmp_path):
         ("| a |\n|---|\n| \\(\\|w\\|\\) |", r"\Vert"),
         ("<!-- open", "never closed"),
         ("<center>$x$</center>", "blank line"),
-        ("<p>Note: a", "blank line"),
+        ("<p class='aside'>Note: a", "blank line"),
+        *((label, "would see this note") for label in ("**Note:** a", "a\n*Notes*: b", "## Note")),
+        (r"\emph{a}", "*italic*"),
         ("- a\n\n  Note: b", "indented"),
         *((f"a\n![]({name})", f"{name} is no picture") for name in ("gone.png", "plot.pdf")),
         ("![](https://example.org/a.png)", "Save it beside the source"),
@@ -327,6 +329,32 @@ def test_a_lecturers_own_solution_is_only_in_the_solutions(start, end):
     first, last = body_of(typeset.page(source, has_answers=True)).select("body > .solution")
     assert first.text.count("secret") == 2 and "clip" in first.text and "Public" not in first.text
     assert last.text.split() == ["Solution", "last"]
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["**Solution:**", "**Solution.**", "### Solution\n", "Solution 2.", "<b>SOLUTION</b>:"],
+)
+def test_a_solution_under_another_label_is_asked_about(label):
+    with pytest.raises(ValueError, match="^line 2: students would see this solution"):
+        typeset.page(f"Ask\n{label} secret")
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        (r"**Solution\:** a", "Solution: a"),
+        ("Solutions are due on Friday.", "Solutions are due"),
+        ("solution. Then stop", "solution. Then"),
+    ],
+)
+def test_the_word_solution_can_be_shown(line, shown):
+    assert shown in body_of(typeset.page(f"Find the\n{line}")).text
+
+
+def test_a_solution_that_would_swallow_the_next_question_is_refused():
+    with pytest.raises(ValueError, match="^line 2: .*Put ---"):
+        typeset.page("(a) Ask\nSolution: one\n\n(b) Ask\nSolution: two")
 
 
 @pytest.mark.parametrize("next_slide", ["## Next", "Next\nNote: 2 min."])
