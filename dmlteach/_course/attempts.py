@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from nbgrader.coursedir import CourseDirectory
 
-from dmlteach._course.dates import TIMESTAMP, written_time
+from dmlteach._course.dates import written_time
 from dmlteach._course.download import CANVAS, FLAT, MOODLE
 from dmlteach._course.submission import (
     ORIGIN,
@@ -199,7 +199,10 @@ class Record:
         elif is_called_late:
             doubt = "Canvas calls it late, but by the dates here it is not"
         elif not (said or was_here_in_time or is_called_on_time):
-            doubt = f"counted as on time, though no --received or {TIMESTAMP} shows that it was"
+            doubt = (
+                "counted as on time, but no download from before the deadline holds it. To accept "
+                "a whole download, collect it again with the deadline as --received"
+            )
         return Date(time, bool(said), doubt)
 
     def _sightings_of_folder(self, student: str) -> list[Sighting]:

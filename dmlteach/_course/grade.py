@@ -34,7 +34,7 @@ def grade(lab: str, force: bool = False, jobs: int | None = None) -> int:
     others = {row["assignment"] for row in table if row["state"] is State.UNGRADED} - {lab}
     table = [row for row in table if row["assignment"] in (lab, "")]
     n_marked = sum("score" in row for row in table)
-    print(f"{n_marked} of {len(names)} submissions are marked; {len(due)} were new or changed.")
+    print(f"Code is marked in {n_marked} of {len(names)} submissions; {len(due)} new or changed.")
     if not names:
         print(f"Run `dmlteach collect`, or put each notebook in submitted/STUDENT/{lab}/.")
     if course.student_id_exclude:

@@ -49,14 +49,15 @@ def release(lab: str, data: str | None, seed: int | None, force: bool = False) -
             write_whole(path, nbformat.writes(notebook).encode(), replace=True)
         place = course.format_path(course.source_directory, ".", lab)  # nbgrader needs its "./"
         if not convert(GenerateAssignment, course, [place], list(sources)):
-            raise ValueError("Nothing is changed: nbgrader refuses the notebook. See grading.log.")
+            raise ValueError("Nothing is changed, as nbgrader failed. grading.log says why.")
     except BaseException:
         for path, content in before.items():
             write_whole(path, content, replace=True)
         raise
     refresh(course)
     print(f"It gets every mark for code. Hand out what is in {os.path.relpath(target)}.")
-    print("The written model answers still quote the data and seed for which they were written.")
+    if wanted:
+        print("Check the written model answers: they still quote the original data and seed.")
 
 
 def _settings_cells(found: Iterable[nbformat.NotebookNode]) -> list[nbformat.NotebookNode]:

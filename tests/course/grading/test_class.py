@@ -101,7 +101,7 @@ def course(tmp_path_factory):
     assert "copies_an_answer: cells copied: rank" in log
     assert len(list(course.glob("autograded/*/lab3/*.ipynb"))) == 27
     said = command(course, "dmlteach", "grade", "lab3", status=1)
-    assert "27 of 30 submissions are marked; 3 were new or changed." in said
+    assert "Code is marked in 27 of 30 submissions; 3 new or changed." in said
     listed = {student for student in EXPECTED if f"\n  {student}: " in said}
     assert listed == {student for student, (_, note) in EXPECTED.items() if note}
     assert contents(course / "submitted") == submitted
