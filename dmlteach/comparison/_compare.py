@@ -166,6 +166,11 @@ def run(
         ]
         overall = pd.DataFrame([scores.overall for scores in found])
         said = notes + warned
+        if times is not None:
+            said.append(
+                f"The folds judge {len(judged):,} of the {len(rows):,} rows. The earliest third is "
+                "only learned from, and no fold both learns from a group and judges it."
+            )
         result = Comparison(overall, [*tried], measure, len(judged), n_units, said, given.premise)
         chosen = result.better or result.euclidean
         n_right = np.sum([scores.n_right[chosen] for scores in found], axis=0)

@@ -80,7 +80,9 @@ def take_columns(X: Any, used: Indices, width: int) -> Any:
 class Columns(TransformerMixin, BaseEstimator):
     """Pick the features from raw rows. Each common value of a category gets a 0/1 column."""
 
-    ranges_ = np.full((2, 1), np.nan)  # for a model that was saved without them
+    # For a model that was saved without them.
+    ranges_ = np.full((2, 1), np.nan)
+    blank_shares_ = np.zeros(1)
 
     def __init__(self, numbers: list[Any], categories: list[Any]) -> None:
         self.numbers, self.categories = numbers, categories
@@ -92,6 +94,7 @@ class Columns(TransformerMixin, BaseEstimator):
         self.levels_ = {name: count.index[:MAX_LEVELS] for name, count in counts.items()}
         numbers = as_numbers(X[self.numbers])
         self.ranges_ = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
+        self.blank_shares_ = np.isnan(numbers).mean(axis=0)
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -122,7 +125,7 @@ class Columns(TransformerMixin, BaseEstimator):
             if seen := sorted(GAPS.intersection(levels)):
                 codes[(codes < 0) & values.isin(GAPS)] = levels.get_loc(seen[0])
             if values.isin(GAPS).all() and levels[0] not in GAPS:
-                _warn(f"Column {name!r} is blank or NA in every row, so it cannot help.")
+                _warn(f"Column {name!r} is blank or NA in every row.")
             elif len(levels) < MAX_LEVELS and np.any(codes < 0):
                 _warn(
                     f"Some rows have a value of {name!r} that was not seen in training, such as "
@@ -139,7 +142,7 @@ class Columns(TransformerMixin, BaseEstimator):
         return is_blank
 
     def _warn_of_strange_numbers(self, numbers: Floats) -> None:
-        """Warn of each column that is blank, or out of its training range, as if in other units."""
+        """Warn of each column that is out of its training range, or has more gaps than it had."""
         (low, high), n_filled = self.ranges_, np.sum(~np.isnan(numbers), axis=0)
         beyond = np.fmax(low - numbers, numbers - high)
         span = np.where(high > low, high - low, np.inf)
@@ -151,8 +154,12 @@ class Columns(TransformerMixin, BaseEstimator):
                 f"{numbers[np.nanargmax(beyond[:, j]), j]:g}, outside its range in training, "
                 f"{low[j]:g} to {high[j]:g}. Check its units."
             )
-        for j in np.flatnonzero(n_filled == 0):
-            _warn(f"Column {self.numbers[j]!r} is blank in every row, so it cannot help.")
+        n_blank = len(numbers) - n_filled
+        for j in np.flatnonzero(n_blank / len(numbers) > self.blank_shares_):
+            _warn(
+                f"Column {self.numbers[j]!r} is blank in {n_blank[j]:,} of {len(numbers):,} rows. "
+                "They get its median in training, so their classes are less sure."
+            )
 
 
 def _warn(message: str) -> None:

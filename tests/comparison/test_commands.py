@@ -116,6 +116,7 @@ def test_roles_are_assigned_once_and_long_ids_keep_their_digits(run, tmp_path, m
     assert "Groups: 'user_id'" in run("compare", path)[1] and assign.call_count == 1
 
 
+@pytest.mark.filterwarnings("ignore:Column .* is blank")
 def test_a_row_that_is_blank_in_every_feature_gets_no_class(saved, run, tmp_path):
     TABLE[1:5].reindex([1, 500, 2, 501]).to_csv(path := tmp_path / "new.csv", na_rep="NA")
     status, text, error = run("predict", saved, path)
@@ -157,12 +158,15 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.filterwarnings("ignore:Column .d. is blank")
 def test_predict_gives_the_models_classes_beside_the_rows(saved, run, tmp_path, writer):
     new = TABLE[TABLE["region"] != "=coast"].iloc[:, ::-1].assign(ref="007")
     WRITERS[writer](new.rename(columns={"a": "A"}), path := tmp_path / "new.xlsx")
     status, text, error = run("predict", saved, path)
     written = pd.read_csv(io.StringIO(text), dtype=str)
-    assert (status, error, written.shape[1], set(written["ref"])) == (0, "", 8, {"007"})
+    assert (status, written.shape[1], set(written["ref"])) == (0, 8, {"007"})
+    [warning] = error.splitlines()
+    assert f"'d' is blank in {new['d'].isna().sum()} of {len(new)} rows" in warning
     expected = joblib.load(saved / "model.joblib").predict(new)
     assert written["predicted"].str.lstrip("'").tolist() == expected.tolist()
 
@@ -220,6 +224,7 @@ def test_a_model_that_release_0_3_0_saved_predicts_as_it_did(run):
     skip_if_older("0.3.0", ["pandas", "scikit-learn"])
     folder = FROZEN / "0.3.0" / "compared"
     status, text, error = run("predict", folder, folder / "wines.csv")
-    assert (status, error) == (0, "")
+    [warning] = error.splitlines()
+    assert status == 0 and "'b' is blank in 6 of 60 rows" in warning
     expected = pd.read_csv(folder / "predicted.csv")["predicted"]
     assert pd.read_csv(io.StringIO(text))["predicted"].equals(expected)

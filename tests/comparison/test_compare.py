@@ -1,5 +1,7 @@
 """`compare` holds out what it should, and says "better" only when it is."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -244,8 +246,12 @@ def test_a_new_row_with_a_rare_gap_is_classed_by_its_other_values():
     X, new = X[::2].copy(), X[1::2].copy()
     X[:5, 2] = new[:, 2] = np.nan  # in training, five wines of one class lack their ash
     model = compare(X, y[::2]).model
-    with pytest.warns(UserWarning, match="blank in every row"):
+    with pytest.warns(UserWarning, match="Column 2 is blank in 89 of 89 rows"):
         assert model.score(new, y[1::2]) > 0.9
+    with pytest.warns(UserWarning, match="blank in 5 of 20 rows"):
+        model.predict(X[:20])
+    with warnings.catch_warnings(action="error"):  # the score allows for as many gaps as these
+        model.predict(X)
 
 
 def test_gaps_categories_and_a_row_number_in_a_sorted_table():

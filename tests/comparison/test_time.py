@@ -42,6 +42,7 @@ def test_the_score_is_that_of_a_loop_over_the_periods():
     assert result.table.loc["Euclidean as given", "score"] == pytest.approx(np.mean(right))
     assert result.table["score"].max() < 0.7 < compare(WALKS, SPELLS).table["score"].max()
     assert "from the past" in result.verdict and result.model[-1].n_samples_fit_ == 300
+    assert any("judge 200 of the 300 rows" in note for note in result.notes)
 
 
 def test_every_way_to_give_the_time_gives_the_same_scores():
