@@ -269,6 +269,8 @@ def _problems(
     draws: int | None,
 ) -> Iterator[list[Problem]]:
     """Yield the problems, verified. Unless ``draws`` is set, go on with further generated ones."""
+    if not isinstance(sizes, Iterable):
+        raise ValueError(f"sizes must be a list, such as [5] or range(1, 11); got {sizes!r}.")
     package, rng, sizes = _built_in(model), as_generator(random_state), list(sizes)
     for size in sizes or [0]:
         check_count("Each of the sizes", size)

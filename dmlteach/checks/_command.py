@@ -21,8 +21,9 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
     )
     add = check.add_argument
     add("model", nargs="?", default="", metavar="MODEL", help=_CHOICES)
-    add("--tol", type=float, default=1e-4, help="the relative error allowed (default: 1e-4)")
-    add("--scale", type=float, metavar="S", help="a distance in the variables that matters to you")
+    add("--tol", type=float, default=1e-4, help="how strict the check is (default: 1e-4)")
+    scale = "a distance in the variables that matters to you; not for tpdml or mcml"
+    add("--scale", type=float, metavar="S", help=scale)
     add("--repeats", type=int, metavar="N", help="run each problem N times")
     add("--time-limit", type=float, default=10, metavar="SECONDS", help="for a run (default: 10)")
     add("--stress", action="store_true", help="add the stress problems of tpdml or mcml")

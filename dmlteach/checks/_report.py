@@ -289,7 +289,8 @@ class Report:
             most = max(np.abs(flatten(r.answer) - flatten(r.expected)).max() for r in self.failures)
             advice = (
                 f"these answers would pass with scale={self.passing_scale:g}. They differ from "
-                f"cvxpy's by up to {most:.2g} in an entry, so give it only if that is harmless."
+                f"cvxpy's by up to {most:.2g} in an entry. That scale would hide any bug that does "
+                "as little, so first let an iterative solver run longer."
             )
             remarks += [("Scale", advice)]
         if lengths := self._lengths():

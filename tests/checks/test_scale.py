@@ -124,3 +124,8 @@ def test_the_drift_of_equal_entries_among_many_optima_is_no_length(n):
 
     report = check(model, np.full(n, 1 + 1e-6))
     assert report and report.results[0].scale == pytest.approx(1)
+
+
+def test_one_size_in_place_of_a_list_is_told_what_to_write():
+    with pytest.raises(ValueError, match=r"sizes must be a list, such as \[5\]"):
+        check(far_away, 1e6, sizes=5)
