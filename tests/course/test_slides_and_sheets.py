@@ -301,6 +301,7 @@ def test_a_lecturers_pictures_are_taken_in_wherever_they_are(tmp_path):
         ("<!-- open", "never closed"),
         ("<center>$x$</center>", "blank line"),
         ("<p class='aside'>Note: a", "blank line"),
+        ("<p>Note: a", "would see this note"),
         *((label, "would see this note") for label in ("**Note:** a", "a\n*Notes*: b", "## Note")),
         (r"\emph{a}", "*italic*"),
         ("- a\n\n  Note: b", "indented"),

@@ -94,7 +94,7 @@ def test_grading_again_marks_what_has_changed_and_keeps_the_marks_given_by_hand(
     mark_by_hand(toy, "ada", "toy", {"why": 3})
     hand_in(toy, "=bo, [2]", "toy", filled_in(toy, "toy", {}))
     assert dmlteach(toy, "grade", "toy") == 0
-    assert "in 2 of 2 submissions; 1 new" in capsys.readouterr().out
+    assert "Code is marked in 2 of 2 submissions; 1 new" in capsys.readouterr().out
     assert [row["score"] for row in sheet(toy, "toy").values()] == ["0.0", "5.0"]
     assert "(Score: 5.0 / 7.0)" in feedback(toy, "ada", "toy")
 

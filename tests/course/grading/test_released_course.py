@@ -40,7 +40,7 @@ def test_a_course_of_0_3_0_keeps_its_marks_dates_penalties_and_edits(tmp_path, c
     assert dmlteach(course, "course", ".") == 0
     for lab in ("lab1", "lab3"):
         assert dmlteach(course, "grade", lab) == 0
-        assert "0 new or changed" in capsys.readouterr().out
+        assert "; 0 new or changed" in capsys.readouterr().out
     assert all_rows(course) == rows and stored.items() <= contents(course).items()
     page = feedback(course, "Ada Lovelace", "lab3")
     assert "(Score: 19.0 / 20.0)" in page and "Part 3 needs your own numbers." in page
@@ -119,7 +119,7 @@ def test_a_course_of_0_1_0_is_marked_whole_and_can_take_the_new_lab(tmp_path):
     command(course, "dmlteach", "release", "lab3")
     for student in ("bo", "cy"):
         shutil.move(course / "submitted" / student, course / student)
-    assert "1 new or changed" in command(course, "dmlteach", "grade", "lab3")
+    assert "; 1 new or changed" in command(course, "dmlteach", "grade", "lab3")
     assert scores(course)["ada"] == "19.0" and not any(map(scores(course).get, ("bo", "cy")))
     assert (course / "nbgrader_config.py").read_bytes() == config
     assert contents(course / "submitted").items() <= submitted.items()
